@@ -11,6 +11,14 @@ from shadow.domain.figure import Basis, Figure
 
 
 def as_json(report: Report) -> str:
+    return json_text(json_content(report))
+
+
+def json_text(content: object) -> str:
+    return json.dumps(content, default=_jsonable, allow_nan=False, indent=2) + "\n"
+
+
+def json_content(report: Report) -> dict[str, Any]:
     models = {
         name: {
             "role": result.role,
@@ -26,7 +34,7 @@ def as_json(report: Report) -> str:
         }
         for name, result in report.models.items()
     }
-    content = {
+    return {
         "kind": report.kind,
         "window": {"from": report.first, "to": report.last, "as_of": report.as_of, "timezone": report.timezone},
         **attributes(report, "transactions", "labels", "top_k"),
@@ -39,7 +47,6 @@ def as_json(report: Report) -> str:
         ],
         **attributes(report, "weeks", "moves", "detection", "limits", "currency", "trust", "history"),
     }
-    return json.dumps(content, default=_jsonable, allow_nan=False, indent=2) + "\n"
 
 
 def _comparison(report: Report, name: str) -> dict[str, Any]:

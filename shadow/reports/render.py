@@ -10,6 +10,7 @@ from shadow.errors import InputError
 from shadow.reports.chapters import document
 from shadow.reports.csv_rows import as_csv
 from shadow.reports.data import as_json
+from shadow.reports.document import Document
 from shadow.reports.drawing import Plot
 from shadow.reports.terminal import as_text
 from shadow.reports.wording import printable
@@ -24,6 +25,14 @@ def render(report: Report, format: str) -> str:
     if format not in _RENDERERS:
         raise InputError(f'There is no report format "{format}". Choose from {", ".join(_RENDERERS)}.')
     return _RENDERERS[format](report)
+
+
+def lay_out(page: Document, format: str) -> str:
+    """Give a document as "text", "html" or "markdown"."""
+    if format == "text":
+        return as_text(page)
+    markdown = format == "markdown"
+    return templates(markdown=markdown).get_template("report.md" if markdown else "report.html").render(page=page)
 
 
 def _markdown_text(value: object) -> str:
@@ -60,9 +69,9 @@ def templates(*packages: str, markdown: bool = False) -> "Environment":
 
 
 _RENDERERS: dict[str, Callable[[Report], str]] = {
-    "text": lambda report: as_text(document(report)),
+    "text": lambda report: lay_out(document(report), "text"),
     "json": as_json,
-    "html": lambda report: templates().get_template("report.html").render(page=document(report)),
-    "markdown": lambda report: templates(markdown=True).get_template("report.md").render(page=document(report)),
+    "html": lambda report: lay_out(document(report), "html"),
+    "markdown": lambda report: lay_out(document(report), "markdown"),
     "csv": as_csv,
 }

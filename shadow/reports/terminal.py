@@ -23,7 +23,9 @@ def as_text(page: Document) -> str:
             lines += _listed(section.table) if section.tone == "prose" else aligned(section.table)
             lines += [*wrapped(section.footnotes), *([f"  {section.command}"] if section.command else [])]
             blocks[-1] += [*([""] if place else []), *lines]
-    return "\n\n".join("\n".join(lines) for lines in [*blocks, [*wrapped([LEFT_OUT])]]) + "\n"
+    if any(section.depth != "main" for chapter in page.chapters for section in chapter.sections):
+        blocks.append([*wrapped([LEFT_OUT])])
+    return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
 
 
 def wrapped(paragraphs: Sequence[str], indent: str = "") -> Iterator[str]:

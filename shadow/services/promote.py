@@ -10,6 +10,7 @@ from shadow.analysis.report.content import Report
 from shadow.config import Settings
 from shadow.domain.window import Window
 from shadow.errors import InputError, ShadowError
+from shadow.reports.promotion import record_formats
 from shadow.reports.render import render
 from shadow.services.stored import stored_report
 from shadow.store.db.locks import lock
@@ -17,9 +18,11 @@ from shadow.store.models.catalog import latest_versions, read_versions, register
 from shadow.store.models.policies import publish
 from shadow.store.models.roles import (
     Promotion,
+    keep_record,
     policy_in_file,
     read_deployments,
     read_promotions,
+    read_record,
     record_deployments,
     record_promotion,
     standing,
@@ -77,6 +80,20 @@ def roll_back(engine: Engine, settings: Settings, by: str, reason: str | None) -
     return _record(engine, settings, report, "rollback", name, by, reason)
 
 
+def promotion_record(connection: Connection, number: int | None, format: str) -> str:
+    """Give a promotion's record as it was stored: "html", "markdown", "json" or "text". None asks for the latest."""
+    numbers = [promotion.number for promotion in read_promotions(connection)]
+    if not numbers:
+        raise InputError("No model has been promoted, so there is no record.")
+    if (number := number or numbers[-1]) is None or number not in numbers:
+        raise InputError(f"There is no promotion {number}. `shadow promote --history` lists them.")
+    if (record := read_record(connection, number, format)) is None:
+        raise InputError(
+            f"Promotion {number} was made before records were kept. Its evidence is in the table shadow.promotions."
+        )
+    return record
+
+
 def describe(promotion: Promotion) -> str:
     done = "promoted" if promotion.action == "promote" else "rolled back to"
     verdict = (promotion.evidence or {}).get("comparison", {}).get("verdict")
@@ -117,7 +134,9 @@ def _record(
         )
         # A what-if that no consumer has seen yet goes on record first, as the past stays as it was judged.
         _publish_roles(connection, settings)
-        record_promotion(connection, promotion)
+        promotion = record_promotion(connection, promotion)
+        objection = _objection(report, name) if action == "promote" else None
+        keep_record(connection, promotion, record_formats(promotion, report, settings, objection))
         roles = with_roles(connection, settings)
         _publish_roles(connection, roles)
         _keep_deployments(connection, settings, roles)

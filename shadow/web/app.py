@@ -23,7 +23,7 @@ from shadow import limits
 from shadow.errors import InputError, ShadowError, UnavailableError
 from shadow.masking import mask
 from shadow.options import Option, worded
-from shadow.web import api, figure_pages, record_pages
+from shadow.web import api, figure_pages, promotion_page, record_pages
 from shadow.web.access import SESSION_SECONDS, Access
 from shadow.web.cache import QueryCache
 from shadow.web.database import Database
@@ -78,6 +78,7 @@ def script() -> str:
 
 def application(database: Database, cache: QueryCache, access: Access) -> ASGIApp:
     pages = [*figure_pages.ROUTES, *record_pages.ROUTES, sign_in_form, sign_in, sign_out, style, script]
+    pages += promotion_page.ROUTES
     openapi = OpenAPIConfig(
         "shadow",
         version("shadow-monitor"),

@@ -1,11 +1,13 @@
 import json
 
+import psycopg
 import pytest
 
 from shadow.ingest.file_source import ingest_files
 from shadow.ingest.pipeline import Pipeline
 from shadow.scoring.panel import open_panel
 from shadow.store.database import open_database
+from tests.support.dashboard import dashboard
 from tests.support.project import label, on, payment
 
 
@@ -42,6 +44,29 @@ def test_a_promotion_changes_roles_from_then_on_and_is_announced(stored):
     [(event, data)] = stored.sql("SELECT event, data FROM shadow.messages")
     assert (event, data["model"], data["evidence"]["comparison"]["verdict"]) == ("model.promoted", "v2", "promote")
     assert "database" in json.loads(stored.run("status", "--format", "json").out)["roles"]
+
+
+def test_a_promotion_has_a_record_that_nothing_changes_afterwards(stored):
+    assert "No model has been promoted" in stored.run("promote", "--record", code=2).err
+    page = stored.folder / "record.html"
+    stored.run("promote", "v2", "--reason", "<b>cheaper</b>", "--by", "risk-lead", "--output", page)
+    written = page.read_text()
+    assert all(
+        part in written for part in ("risk-lead", "&lt;b&gt;cheaper", "overruled", "By country", "review.margin")
+    )
+    assert "<details" not in written
+
+    stored.labels([label(f"{day}1", 31) for day in range(30)], through=100, since=0)
+    stored.run("promote", "--rollback")
+    assert stored.run("promote", "--record", 1, "--format", "html").out == written
+    assert stored.run("promote", "--record").out.startswith("Rollback record 2: prod in place of v2")
+    record = json.loads(stored.run("promote", "--record", 1, "--format", "json").out)
+    assert (record["decision"]["made_by"], record["report"]["labels"]["fraud"]) == ("risk-lead", 0)
+    assert "no promotion 3" in stored.run("promote", "--record", 3, code=2).err
+    with dashboard(stored) as client:
+        assert (client.get("/promotions/1").text, client.get("/promotions/3").status_code) == (written, 404)
+    with pytest.raises(psycopg.errors.RaiseException, match="never changed"):
+        stored.sql("UPDATE shadow.promotion_records SET body = ''")
 
 
 def test_rolling_back_walks_back_through_the_promotions(stored):

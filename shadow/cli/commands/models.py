@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from datetime import UTC, datetime
 
-from shadow.cli.arguments import AUTHOR, DAYS, WINDOW, command, one_of, option, output
+from shadow.cli.arguments import AUTHOR, DAYS, WINDOW, command, one_of, option, output, positive
 from shadow.cli.wiring import author, emit, opened
 from shadow.errors import InputError
 
@@ -18,10 +18,14 @@ LONGEST_REASON = 2000
         option("model", nargs="?", metavar="MODEL", help="a challenger in the settings"),
         option("--rollback", action="store_true", help="bring back the champion before the last promotion"),
         option("--history", action="store_true", help="only list the promotions so far"),
+        option(
+            "--record", nargs="?", const=0, type=positive, metavar="N", help="only give a record (default: the latest)"
+        ),
         required=True,
     ),
     option("--reason", metavar="TEXT", help="why; needed for any but the best challenger with a promote verdict"),
     AUTHOR,
+    output("text", "html", "markdown", "json"),
 )
 def promote(args: Namespace) -> None:
     """Make a challenger the champion, or roll that back.
@@ -29,10 +33,12 @@ def promote(args: Namespace) -> None:
     It ships the threshold at which the challenger was judged, records who, when, why and on what evidence, and
     announces it through the alert channels. Reports change roles from the next day on. It does not change which model
     production declines by: record that with `shadow deployed`.
+
+    Each change has a record for a validator to file. --record gives it, and so does --output with the change itself.
     """
     from shadow.masking import mask
     from shadow.reports.wording import printable
-    from shadow.services.promote import describe, promote, roll_back
+    from shadow.services.promote import describe, promote, promotion_record, roll_back
     from shadow.store.models.roles import read_promotions, who_decides, with_roles
 
     reason = mask(printable(args.reason.strip())) if args.reason else None
@@ -41,7 +47,12 @@ def promote(args: Namespace) -> None:
     with opened(args) as (settings, engine):
         if args.history:
             with engine.begin() as connection:
-                print(*map(describe, read_promotions(connection)), who_decides(settings), sep="\n")
+                lines = (f"{describe(each)} [record {each.number}]" for each in read_promotions(connection))
+                print(*lines, who_decides(settings), sep="\n")
+            return
+        if args.record is not None:
+            with engine.begin() as connection:
+                emit(promotion_record(connection, args.record, args.format), args)
             return
         by = author(args)
         done = (
@@ -51,6 +62,9 @@ def promote(args: Namespace) -> None:
         )
         with engine.begin() as connection:
             print(describe(done), who_decides(with_roles(connection, settings)), sep="\n")
+            print(f"Its record: shadow promote --record {done.number} --output record.html", file=sys.stderr)
+            if args.output:
+                emit(promotion_record(connection, done.number, args.format), args)
     if settings.declines and settings.declines.by == "champion":
         print(f"When production declines by it, record that with `shadow deployed {done.model}`.", file=sys.stderr)
 

@@ -5,8 +5,8 @@ is edited to name another model than it named at that promotion. In the same way
 overrules the file's, until that model's policy is edited there.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from shadow.config import Settings
 from shadow.domain.policy import Policy, policy_of
-from shadow.store.tables.operations import deployments, promotions
+from shadow.store.tables.operations import deployments, promotion_records, promotions
 
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -37,6 +37,8 @@ class Promotion:
     evidence: dict[str, Any] | None
     overruled: dict[str, Any] | None = None
     """The model's `policy_in_file` at the time, if `threshold` took its place."""
+    number: int | None = None
+    """Names its record. None until it is stored."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class Deployment:
 
 
 def read_promotions(connection: Connection) -> list[Promotion]:
-    query = select(*(column for column in promotions.c if column.name != "id")).order_by(promotions.c.id)
-    return [Promotion(**row) for row in connection.execute(query).mappings()]
+    columns = (column.label("number") if column.name == "id" else column for column in promotions.c)
+    return [Promotion(**row) for row in connection.execute(select(*columns).order_by(promotions.c.id)).mappings()]
 
 
 def count_promotions(connection: Connection) -> int:
@@ -62,8 +64,20 @@ def count_promotions(connection: Connection) -> int:
     return int(connection.exec_driver_sql(f"SELECT count(*) FROM {promotions}").scalar_one())
 
 
-def record_promotion(connection: Connection, promotion: Promotion) -> None:
-    connection.execute(insert(promotions).values(asdict(promotion)))
+def record_promotion(connection: Connection, promotion: Promotion) -> Promotion:
+    """Store it, and give it back with its number."""
+    values = {name: value for name, value in asdict(promotion).items() if name != "number"}
+    return replace(promotion, number=connection.scalar(insert(promotions).values(values).returning(promotions.c.id)))
+
+
+def keep_record(connection: Connection, promotion: Promotion, formats: Mapping[str, str]) -> None:
+    rows = [{"promotion": promotion.number, "format": name, "body": body} for name, body in formats.items()]
+    connection.execute(insert(promotion_records), rows)
+
+
+def read_record(connection: Connection, number: int, format: str) -> str | None:
+    body: str | None = connection.scalar(select(promotion_records.c.body).filter_by(promotion=number, format=format))
+    return body
 
 
 def standing(history: Sequence[Promotion]) -> list[Promotion]:

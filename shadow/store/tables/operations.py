@@ -54,6 +54,15 @@ promotions = Table(
     Column("overruled", JSONB(none_as_null=True)),
 )
 
+# Each promotion's record, by the promotion's id, as it was written. A trigger refuses any change.
+promotion_records = Table(
+    "promotion_records",
+    metadata,
+    Column("promotion", Integer, primary_key=True),
+    Column("format", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
 # Which model production declined by, from when. A null threshold stands for the one in the settings.
 deployments = Table(
     "deployments",
