@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -13,10 +14,12 @@ from shadow.analysis.monitoring.drift.bins import Bins
 from shadow.analysis.monitoring.drift.samples import FEWEST, Sample, reference_days
 from shadow.analysis.monitoring.drift.shifts import judge, pair
 from shadow.config import Settings
-from shadow.domain.columns import FEATURE, VERSION
+from shadow.domain.columns import FEATURE, VERSION, score
 from shadow.domain.figure import counted
 from shadow.store.models.catalog import read_versions
 from shadow.store.monitoring.drift import digested_days, read_importance, read_sample
+
+Value = TypeVar("Value")
 
 # Raise it with a change to how drift is judged, so that stored days are measured again.
 METHOD = 2
@@ -41,8 +44,14 @@ class SampledDays:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self._connection, self._settings = connection, settings
         self._days = digested_days(connection, settings.timezone)
-        self._sizes = {day: known.sizes for day, known in self._days.items() if known.sizes is not None}
         self._versions, self._importance = read_versions(connection), read_importance(connection)
+        retrained = {name for name, model in settings.models.items() if model.continues}
+        # A retrained model's versions are one column, so that a shift at a release is held against the old reference.
+        self._joined = {
+            f"{VERSION}{each.id}": score(each.model) for each in self._versions.values() if each.model in retrained
+        }
+        self._stored_sizes = {day: known.sizes for day, known in self._days.items() if known.sizes is not None}
+        self._sizes = {day: self._by_column(sizes) for day, sizes in self._stored_sizes.items()}
         self._references: dict[date, Sample] = {}
 
     def inputs(self, day: date) -> str:
@@ -86,7 +95,7 @@ class SampledDays:
         return len(column.reference) == self._settings.drift.reference_days and day not in column.reference
 
     def _columns(self, day: date) -> Iterator[MonitoredColumn]:
-        settings, keys = self._settings, sorted(self._sizes[day])
+        settings, keys = self._settings, sorted(self._stored_sizes[day])
         versions = {key: self._versions[int(key.removeprefix(VERSION))] for key in keys if key.startswith(VERSION)}
         importance: dict[str, float] = {}
         # The champion's comes last, so a challenger's counts only for features that the champion does not rank.
@@ -99,6 +108,7 @@ class SampledDays:
                 subject = ColumnDrift(name, "feature", "reference", importance=importance.get(name))
             else:
                 continue
+            key = self._joined.get(key, key)
             days = reference_days(self._sizes, key, settings.drift.reference_from, settings.drift.reference_days)
             yield MonitoredColumn(key, subject, days)
 
@@ -107,7 +117,11 @@ class SampledDays:
         return [self._references[day] for day in column.reference]
 
     def _sample(self, day: date) -> Sample:
-        return read_sample(self._connection, day, self._sizes[day])
+        sample = read_sample(self._connection, day, self._sizes[day])
+        return replace(sample, values=self._by_column(sample.values))
+
+    def _by_column(self, by_stored_key: Mapping[str, Value]) -> dict[str, Value]:
+        return {self._joined.get(key, key): value for key, value in by_stored_key.items()}
 
 
 def _aside(column: ColumnDrift) -> str:

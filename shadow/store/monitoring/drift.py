@@ -61,7 +61,7 @@ def write_sample(connection: Connection, settings: Settings, day: date, known: D
         before = read_sample(connection, day, known.sizes)
         values |= {name: before.values[name] for name in lost}
         sizes |= {name: before.sizes[name] for name in lost}
-    for version, scores in _scores(connection, day, settings.timezone):
+    for version, scores in _scores(connection, day, settings):
         values[f"{VERSION}{version}"], sizes[f"{VERSION}{version}"] = spread(scores), scores.count()
     data = pack(pl.DataFrame({name: column.implode() for name, column in values.items()}))
     row = {"day": day, "timezone": settings.timezone, "revision": known.revision, "sizes": sizes, "data": data}
@@ -75,14 +75,15 @@ def _features(connection: Connection, day: date, timezone: str) -> Iterator[pl.D
             yield part.filter(pl.col("time").is_between(since, until, "left")).drop(starts_with(UNREADABLE))
 
 
-def _scores(connection: Connection, day: date, timezone: str) -> Iterator[tuple[int, pl.Series]]:
-    """Give the scores of each model's last version of the day."""
+def _scores(connection: Connection, day: date, settings: Settings) -> Iterator[tuple[int, pl.Series]]:
+    """Give each model's last version of the day with its scores. Those of a retrained model are all its versions'."""
     versions = read_versions(connection)
-    for digest in read_digests(connection, day, day, timezone):
+    for digest in read_digests(connection, day, day, settings.timezone):
         last = {each.model: each.id for each in versions.values() if each.id in digest.versions.get(each.model, ())}
         for model, number in last.items():
             rows = digest.rows([score(model), VERSION + model])
-            yield number, rows.filter(pl.col(VERSION + model) == number)[score(model)]
+            is_retrained = model in settings.models and settings.models[model].continues
+            yield number, (rows if is_retrained else rows.filter(pl.col(VERSION + model) == number))[score(model)]
 
 
 def read_drift(connection: Connection, first: date, last: date) -> list[DayDrift]:

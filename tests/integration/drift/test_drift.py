@@ -89,6 +89,16 @@ def test_a_new_version_or_feature_gathers_a_reference_of_its_own(watched):
     assert [columns[name]["reference_from"] for name in ("prod", "v2", "new")] == [on(0), on(7), on(7)]
 
 
+def test_a_retrained_model_is_held_against_the_reference_of_its_earlier_versions(watched):
+    watched.configure({"models.prod": {"version_field": "release"}, "models.v2": {"retrained": True}})
+    watched.ingest(traffic(range(7), release=lambda n, _: "old"))
+    watched.configure({"models.v2": {"version": "2"}})
+    watched.ingest(traffic([7], release=lambda n, _: "new", prod=lambda n, value: value**3))
+    columns = drift_on(watched, 7)["columns"]
+    states = [(columns[name]["state"], columns[name]["reference_from"]) for name in ("prod", "v2")]
+    assert states == [("drifted", on(0)), ("stable", on(0))]
+
+
 def test_a_sample_outlasts_the_features_but_not_an_erasure(watched, monkeypatch):
     def one_card(value):
         return lambda n, usual: value if n < 30 else usual
