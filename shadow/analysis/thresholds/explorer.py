@@ -38,7 +38,8 @@ class Explorer:
             live_flags = float(swept.flags(np.array([swept.nearest(cut)]))[0]) if swept.scored else 0.0
             self.live_flags_a_day = live_flags / (swept.days or 1)
         # Where the slider starts: the live threshold, or the one that flags as many as the rules do.
-        self.first_threshold = model.policy.risk(cut)
+        self.first_threshold = self._shortest(model.policy.risk(cut)) if model.threshold is None else model.threshold
+        cut = model.policy.risk(self.first_threshold)
         self.most_flags_a_day = ceil(
             max(SLIDER_RANGE * self.live_flags_a_day, SLIDER_SHARE * swept.scored / (swept.days or 1), 1)
         )

@@ -152,7 +152,9 @@ def _segment(field: str, model: str, studies: Sequence[Study], options: Sequence
 
 
 def _known(metrics: Sequence[str], outcomes: Sequence[WhatIf]) -> list[str]:
-    return [metric for metric in metrics if any(outcome.figures[metric].value is not None for outcome in outcomes)]
+    """List those of which something is known, if only their bounds."""
+    figures = {metric: [outcome.figures[metric] for outcome in outcomes] for metric in metrics}
+    return [name for name in metrics if any(each.value is not None or each.low is not None for each in figures[name])]
 
 
 def _money_in_full(metric: str, figure: Figure) -> str:
@@ -160,4 +162,4 @@ def _money_in_full(metric: str, figure: Figure) -> str:
 
 
 def _brief(metric: str, figure: Figure) -> str:
-    return "unknown" if figure.value is None else number(metric, figure.value)
+    return shown(metric, figure) if figure.value is None else number(metric, figure.value)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 from itertools import combinations_with_replacement, product
 
@@ -16,7 +17,7 @@ from shadow.analysis.thresholds.points import curve
 from shadow.analysis.thresholds.request import ThresholdRequest
 from shadow.config.fields import Transactions
 from shadow.config.review import Actions, Costs, Review
-from shadow.domain.policy import Action
+from shadow.domain.policy import Action, Policy
 from shadow.domain.window import Window
 from tests.support.thresholds import START, A, option, period, traffic
 from tests.support.worlds import CHALLENGER, CHAMPION, CUT, evidence_of, payments
@@ -160,3 +161,13 @@ def test_the_least_cost_and_its_curve_count_the_lost_margin(monkeypatch):
         (shop.models["a"].overview.points, rows.filter(pl.col("segment:shop") == shop.value)),
     ):
         assert [p.cost for p in points[1:]] == pytest.approx([cost_at(p.threshold, part) for p in points[1:]])
+
+
+def test_the_explorer_starts_a_model_with_rules_at_a_short_threshold_that_flags_as_many():
+    ruled = replace(
+        CHALLENGER, policy=Policy.read("challenger", None, [{"when": "score >= 2", "action": "review"}], True)
+    )
+    rows = payments(days=5).with_columns((pl.col("score:challenger") >= 2).cast(pl.Int16).alias(ruled.policy.fired))
+    start = Explorer(Period.of(evidence_of(rows, models=(CHAMPION, ruled))), ruled).first_threshold
+    assert start == round(start, 4)
+    assert (rows["score:challenger"] >= start).sum() == (rows["score:challenger"] >= 2).sum()

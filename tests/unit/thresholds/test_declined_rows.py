@@ -1,6 +1,7 @@
 """A scored file or frame in which production declined what the champion flags."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -48,6 +49,15 @@ def test_the_commands_take_the_decision_and_name_a_word_that_they_do_not_know(tm
     assert main(["compare", *columns, "--decision", "status", "--format", "json"]) == 0
     notes = " ".join(json.loads(capsys.readouterr().out)["notes"])
     assert '"blocked"' in notes and "--declined-value" in notes
+
+
+def test_the_text_gives_the_bounds_of_what_the_declines_hide(tmp_path, capsys):
+    export(1.5, 2).write_csv(path := tmp_path / "a.csv")
+    decision = "--decision", "status", "--declined-value", "blocked"
+    assert main(["thresholds", str(path), "--label", "y", "--champion", "prod", "--threshold", "2", *decision]) == 0
+    text = capsys.readouterr().out
+    assert re.search(r"Caught +False positives", text) and re.search(r"Precision +Recall +FPR", text)
+    assert re.search(r"Given threshold +unknown \(0.0-100.0%\)", text)
 
 
 def test_no_threshold_is_said_to_reach_a_precision_that_the_declines_hide():
