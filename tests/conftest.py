@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 from kafka import KafkaAdminClient
-from sqlalchemy import create_engine
+from sqlalchemy import NullPool, create_engine
 
 from harness.broker import Broker, KafkaUnavailable, kafka_jars
+from shadow.store.database import migrate
 from shadow.store.db.embedded import embedded_postgres
 
 
@@ -34,12 +35,22 @@ def postgres(tmp_path_factory):
         engine.dispose()
 
 
-@pytest.fixture
-def database_url(postgres):
-    """The URL of a new, empty database."""
-    name = f"test_{uuid.uuid4().hex}"
+@pytest.fixture(scope="session")
+def migrated_template(postgres):
+    """The name of a database to copy, which is far quicker than migrating each test's."""
     with postgres.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
+        connection.exec_driver_sql("CREATE DATABASE migrated")
+    migrate(create_engine(postgres.url.set(database="migrated"), poolclass=NullPool))
+    return "migrated"
+
+
+@pytest.fixture
+def database_url(request, postgres):
+    """The URL of a new database. It is empty, but for a `project`'s, which has the tables."""
+    name = f"test_{uuid.uuid4().hex}"
+    template = request.getfixturevalue("migrated_template") if "project" in request.fixturenames else "template1"
+    with postgres.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         yield postgres.url.set(database=name).render_as_string()
         connection.exec_driver_sql(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
