@@ -1,6 +1,8 @@
 """The `shadow` command. Its subcommands are in `commands/`, a module for each subject."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -39,6 +41,10 @@ def _commands() -> Iterator[tuple[str, Command]]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # Imports make most of a command's objects. Searching those for cycles, also at exit, is a fifth of a short run.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     args = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a user's text must not fail a command whose work is already committed.
