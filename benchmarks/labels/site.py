@@ -73,7 +73,7 @@ class Site:
         labels.write_csv(path := self.settings.folder / "labels.csv")
         found = read_label_file(path, self.settings)
         with self.engine.begin() as connection:
-            store_disputes(connection, found.source, found.name, found.disputes)
+            store_disputes(connection, self.settings, found.source, found.name, found.disputes)
         started = time.perf_counter()
         join_labels(self.engine, self.settings)
         return time.perf_counter() - started

@@ -21,6 +21,8 @@ class Labels(Spelling):
     type: str | None = None
     dispute_id: str | None = None
     paid_at: str | None = None
+    card: str | None = None
+    """By default, the name in `transactions.card`."""
 
     warnings: bool = True
     test_mode: bool = False

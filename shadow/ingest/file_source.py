@@ -5,9 +5,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
+from sqlalchemy import Connection
 from tqdm import tqdm
 
 from shadow.config import Settings
@@ -19,6 +21,7 @@ from shadow.prefetch import prefetch
 from shadow.readers.chunk import Chunk
 from shadow.readers.files import open_table
 from shadow.scoring.source import file_hash
+from shadow.store.monitoring.arrivals import record_file_batch
 from shadow.store.transactions.rejects import Place
 
 REJECTS_SHOWN = 5
@@ -85,8 +88,9 @@ def ingest_files(pipeline: Pipeline, paths: Sequence[Path]) -> Iterator[tuple[Pa
             _tell(f'{file.path} has no column "{pipeline.settings.transactions.id}", so its rows are numbered.')
         outcome, failures, examples = Outcome(), Counter[tuple[str, str]](), list[str]()
         with tqdm(total=file.table.rows, desc=file.path.name, unit=" rows", unit_scale=True, disable=None) as bar:
-            for scored in prefetch(pipeline.score(part.chunks, part.locate) for part in file.parts()):
-                outcome += pipeline.store(scored)
+            for batch, scored in prefetch((part, pipeline.score(part.chunks, part.locate)) for part in file.parts()):
+                count_once = partial(_count_passed_over, pipeline.settings, batch.chunks[0], scored.arrival.passed_over)
+                outcome += pipeline.store(scored, count_once, read_once=False)
                 bar.update(scored.mapped.height + len(scored.rejects) + scored.arrival.passed_over)
                 for reject in scored.rejects[: REJECTS_SHOWN - len(examples)]:
                     part = f"{reject.source}, " if reject.source != file.path.name else ""
@@ -102,6 +106,12 @@ def ingest_files(pipeline: Pipeline, paths: Sequence[Path]) -> Iterator[tuple[Pa
                 raise InputError(f"no row could be loaded. {message}")
             _tell(message)
         yield file.path, outcome
+
+
+def _count_passed_over(settings: Settings, chunk: Chunk, count: int, connection: Connection) -> None:
+    if count:
+        events = chunk.frame.select(settings.transactions.id, pl.col(settings.transactions.time).to_physical())
+        record_file_batch(connection, hashlib.sha256(events.write_csv().encode()).hexdigest(), count)
 
 
 def _tell(message: str) -> None:

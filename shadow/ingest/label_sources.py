@@ -67,5 +67,5 @@ def read_query(settings: Settings, most_rows: int | None = None) -> Import:
 def load_query(engine: Engine, settings: Settings) -> list[str]:
     result = read_query(settings)
     with engine.begin() as connection:
-        new = store_disputes(connection, result.source, result.name, result.disputes)
+        new = store_disputes(connection, settings, result.source, result.name, result.disputes)
     return join_and_describe(engine, settings, [result], [new])

@@ -18,8 +18,10 @@ from shadow.ingest.disputes.records import MAY_BE_AN_EVENT, read_rows, recognise
 from shadow.ingest.disputes.rows import Record, by_role
 from shadow.ingest.kafka.decoding import message_decoder, parse_all
 from shadow.masking import mask
+from shadow.readers.cards import hash_cards
 from shadow.readers.chunk import Kind
 from shadow.store.labels.log import Load, append_aliases, append_events, record_load
+from shadow.store.transactions.keys import card_key
 from shadow.store.transactions.rejects import Reject, store_rejects
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 def store_disputes(
     connection: Connection,
+    settings: Settings,
     source: str,
     name: str,
     disputes: Disputes,
@@ -39,13 +42,27 @@ def store_disputes(
     for row, cause in CardIdGuard("labels").label_causes(connection, disputes.rows).items():
         raise InputError(f"The label for {mask(ids[row])}: {cause} Nothing was loaded.")
     reported = disputes.reported if whole else (None, None)
-    return _append(connection, Load(source, name, *reported, *complete, processor), disputes)
+    return _append(connection, settings, Load(source, name, *reported, *complete, processor), disputes)
 
 
-def _append(connection: Connection, load: Load, disputes: Disputes) -> int:
+def _append(connection: Connection, settings: Settings, load: Load, disputes: Disputes) -> int:
     record_load(connection, load)
     append_aliases(connection, disputes.aliases)
-    return append_events(connection, load.source, disputes.events)
+    return append_events(connection, load.source, _with_hashed_cards(connection, settings, disputes.events))
+
+
+def _with_hashed_cards(connection: Connection, settings: Settings, events: pl.DataFrame) -> pl.DataFrame:
+    """A process without the key still loads the labels, as few of them need their card."""
+    cards, events = events["card"], events.drop("card")
+    try:
+        if cards.count():
+            # Apart, as the key's lock would keep consumers from starting until the labels are committed.
+            with connection.engine.begin() as keeping:
+                key = card_key(keeping, settings)
+            return events.with_columns(cards=pl.concat_list(hash_cards(cards, key)))
+    except InputError as error:
+        log.warning("The labels are loaded without their cards. %s", error)
+    return events
 
 
 class LabelMessages:
@@ -53,7 +70,7 @@ class LabelMessages:
 
     def __init__(self, settings: Settings) -> None:
         self.id_guard = CardIdGuard("labels")
-        self._settings, self._format = settings, plain_format(settings.labels)
+        self._settings, self._format = settings, plain_format(settings)
         unread_names = () if settings.labels.label else label_like(settings.labels)
         self._unread = [name for name in unread_names if name not in self._format.wanted]
         unread: dict[str, Kind] = dict.fromkeys(self._unread, "label")
@@ -64,7 +81,7 @@ class LabelMessages:
     ) -> list[Reject]:
         disputes, rejects = self.read(messages, locate, connection)
         store_rejects(connection, rejects)
-        _append(connection, Load(source, "", *disputes.reported), disputes)
+        _append(connection, self._settings, Load(source, "", *disputes.reported), disputes)
         log.info("Read %d label messages: %s, %d set aside.", len(messages), describe(disputes), len(rejects))
         return rejects
 
@@ -107,4 +124,4 @@ class LabelMessages:
         blank = dict.fromkeys((rows["disposition"] == "blank").arg_true(), f"{labels.label} is blank.")
         unread = {f"The field {unread_label(name)}": ~pl.col(name) for name in self._unread}
         causes = blank | faults(rows, format) | unasked_bookings(rows, format, labels)
-        return rows, causes | set_aside.causes(chunk, format.wanted, unread)
+        return rows, causes | set_aside.causes(chunk, format.essential, unread)

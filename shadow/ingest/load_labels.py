@@ -20,8 +20,9 @@ from shadow.readers.files import open_table
 from shadow.readers.values.rules import quoted
 from shadow.scoring.source import file_hash
 from shadow.store.labels.coverage import read_maturity
-from shadow.store.labels.join import join_labels, some_transaction_id, waiting_ids
+from shadow.store.labels.join import count_labels, join_labels, some_transaction_id, waiting_ids
 from shadow.store.labels.log import Load, record_load
+from shadow.store.labels.shared_ids import ambiguity_sentence
 
 FILES, QUERY, KAFKA, REVIEW_SHEETS = "files", "query", "kafka", "review sheets"
 
@@ -100,7 +101,8 @@ def load_label_files(
             # With no dates, so that it says nothing of how far the chargebacks are complete.
             record_load(connection, Load(REVIEW_SHEETS, file_hash(path), None, None))
         new = [
-            store_disputes(connection, e.source, e.name, e.disputes, complete, not posted, e.processor) for e in imports
+            store_disputes(connection, settings, e.source, e.name, e.disputes, complete, not posted, e.processor)
+            for e in imports
         ]
         if not paths:
             name = f"posted {complete_from} {complete_through}" if posted else "stated"
@@ -113,6 +115,8 @@ def join_and_describe(engine: Engine, settings: Settings, imports: Sequence[Impo
     with engine.begin() as connection:
         waiting, stored_id = waiting_ids(connection), some_transaction_id(connection)
         maturity, notes = read_maturity(connection, settings)
+        if ambiguous := count_labels(connection).ambiguous:
+            notes.append(ambiguity_sentence(ambiguous))
     lines = []
     for each, count in zip(imports, new, strict=True):
         rows, unmatched = each.disputes.rows, unmatched_ids(each.disputes, waiting)

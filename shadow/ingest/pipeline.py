@@ -80,8 +80,13 @@ class Pipeline:
 
         return self.id_guard.causes(ids, history)
 
-    def store(self, scored: Scored, also: Callable[[Connection], object] | None = None) -> Outcome:
-        """Commit the transactions, the rejects and whatever `also` writes, all or nothing. Safe to repeat."""
+    def store(
+        self, scored: Scored, also: Callable[[Connection], object] | None = None, *, read_once: bool = True
+    ) -> Outcome:
+        """Commit the transactions, the rejects and whatever `also` writes, all or nothing. Safe to repeat.
+
+        Events that are passed over leave nothing to know them by, so they are counted only if they are `read_once`.
+        """
         settings = self.settings
         times = scored.mapped[settings.transactions.time]
         ensure_partitions(self.engine, times.dt.date().unique().to_list())
@@ -100,10 +105,12 @@ class Pipeline:
                 {name: each.failures for name, each in scored.scores.items()},
                 {name: each.seconds for name, each in scored.scores.items() if not settings.models[name].field},
                 [name for name, model in settings.models.items() if model.latency_field],
+                [name for name, model in settings.models.items() if model.version_field],
             )
             store_rejects(connection, scored.rejects)
             written = store_batch(connection, batch, self._rule, expect_repeats=self._expect_repeats)
-            record_arrival(connection, scored.arrival.of_new(written.new))
+            arrival = scored.arrival.of_new(written.new)
+            record_arrival(connection, arrival if read_once else replace(arrival, passed_over=0))
             if also:
                 also(connection)
         repeated = rows.height - written.new

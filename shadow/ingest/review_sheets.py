@@ -17,11 +17,10 @@ from shadow.readers.files import Table, open_table
 from shadow.readers.values.rules import Rules, quoted
 from shadow.readers.values.words import read_labels
 from shadow.store.db.locks import lock
-from shadow.store.labels.log import append_events
+from shadow.store.labels.log import REVIEWS, append_events
 from shadow.store.labels.reasons import folded_word
 from shadow.store.labels.reviews import read_drawn, record_answers
 
-SOURCE = "reviews"
 _WANTED: dict[str, Kind] = {REFERENCE: "text", ANSWER: "text"}
 _UNSURE = re.compile(
     r"unsure|not sure|uncertain|unclear|unknown|undecided|inconclusive|maybe|(don.?t|do not) know|can.?t tell|.*\?"
@@ -53,7 +52,7 @@ def load_review_sheet(connection: Connection, labels: Labels, path: Path) -> str
     fraud = pl.col(ANSWER).replace_strict({FRAUD: True, LEGITIMATE: False}, default=None, return_dtype=pl.Boolean)
     new = answered.filter(pl.col("answered_at").is_null() | fraud.ne_missing(pl.col("fraud"))).unique(REFERENCE)
     events = new.select(transaction_id="id", kind="review_" + pl.col(ANSWER))
-    append_events(connection, SOURCE, events.with_columns(reported_at=now))
+    append_events(connection, REVIEWS, events.with_columns(reported_at=now))
     record_answers(connection, new.select("place", sample_id="sample", fraud=fraud).with_columns(answered_at=now))
     frauds, unsure = (int((answered[ANSWER] == answer).sum()) for answer in (FRAUD, UNSURE))
     return (

@@ -42,7 +42,8 @@ def status_lines(status: Status) -> Iterator[tuple[str, str]]:
         last_time = _time(failure.last_hour)
         yield "Failures", f"{failure.model}: {failure.transactions:,}, last at {last_time}: {failure.reason}"
     labels, unjoined = status.labels, status.labels_not_yet_joined
-    yield "Labels", f"{labels.matched:,} matched, {labels.waiting:,} waiting, {unjoined:,} not yet joined"
+    ambiguous = f" ({labels.ambiguous:,} ambiguous)" if labels.ambiguous else ""
+    yield "Labels", f"{labels.matched:,} matched{ambiguous}, {labels.waiting:,} waiting, {unjoined:,} not yet joined"
     for source, period in status.label_periods.items():
         start, end = period.start or "the start", period.end or "no day yet"
         yield "Label source", f"{source}: complete from {start} through {end}"

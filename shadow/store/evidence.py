@@ -1,6 +1,7 @@
 """Gathers digests and labels into the evidence that the analysis reads."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 
@@ -19,7 +20,9 @@ from shadow.domain.outcome import OutcomeWords
 from shadow.store.labels.coverage import read_earlier_frauds, read_maturity
 from shadow.store.labels.join import count_labels, read_labelled
 from shadow.store.labels.reviews import count_unsure, read_review_probabilities
+from shadow.store.labels.shared_ids import ambiguity_sentence
 from shadow.store.models.catalog import Version, read_versions
+from shadow.store.models.changes import read_changes
 from shadow.store.models.policies import read_models
 from shadow.store.models.timings import read_latencies
 from shadow.store.transactions.digests import read_daily_policies, read_digests
@@ -55,14 +58,16 @@ def read_evidence(connection: Connection, settings: Settings, last: date | None,
     if conflicts := sum(count for hour, count in count_conflicts(connection).items() if hour < until):
         notes.append(
             conflict_sentence(conflicts, f" up to {last}")
-            + " A label names only the id, so it may have gone to the wrong one. "
-            "If ids recur daily by design, set transactions.update_days = 0."
+            + " If ids recur daily by design, set transactions.update_days = 0."
         )
-    if several := count_labels(connection).on_several_days:
+    label_counts = count_labels(connection)
+    if several := label_counts.on_several_days:
         notes.append(
             f"{several:,} labelled ids stand on more than one day. Each label went to the last payment made "
-            "before it was reported."
+            "before it was reported, among those with its card if it names one."
         )
+    if label_counts.ambiguous:
+        notes.append(ambiguity_sentence(label_counts.ambiguous))
     unsure, answers = count_unsure(connection, first, last, as_of, timezone)
     if unsure:
         notes.append(
@@ -71,7 +76,7 @@ def read_evidence(connection: Connection, settings: Settings, last: date | None,
         )
     numbers = {(each.model, each.version): each.id for each in read_versions(connection).values()}
     timed = {model.name: numbers[model.name, model.version] for model in models if model.version is not None}
-    return Evidence(
+    evidence = Evidence(
         models,
         digests,
         # The labels of later days too, so that the delay curve is the same whichever window is asked for.
@@ -91,6 +96,18 @@ def read_evidence(connection: Connection, settings: Settings, last: date | None,
         actions=settings.actions if settings.declines and settings.declines.by == "field" else Actions(),
         latencies=_latencies(connection, timed, first, last, timezone),
     )
+    return replace(evidence, notes=[*notes, *_retraining_notes(connection, settings, evidence)])
+
+
+def _retraining_notes(connection: Connection, settings: Settings, evidence: Evidence) -> Iterator[str]:
+    retrained = [model.name for model in evidence.models if settings.models[model.name].continues]
+    changes = read_changes(connection, settings, evidence) if retrained and evidence.digests else {}
+    for name in retrained:
+        if releases := changes and changes[name].releases:
+            listed = ", ".join(f"to version {each.version} on {each.day}" for each in releases[-MOST_POLICY_NOTES:])
+            earlier = len(releases) - MOST_POLICY_NOTES
+            more = f", after {counted(earlier, 'earlier change')}" if earlier > 0 else ""
+            yield f"{name} is retrained, and its figures run across its versions. It went {listed}{more}."
 
 
 def _production_changes(daily: Mapping[date, Sequence[Version]]) -> list[date]:

@@ -2,6 +2,7 @@ import io
 import json
 from datetime import datetime, timedelta
 from itertools import count, permutations
+from random import Random
 
 import pytest
 
@@ -60,6 +61,93 @@ def test_in_any_order_and_any_batches_a_payment_keeps_its_first_facts_and_takes_
     assert features(site) == {id: {"feature:risk": 7.0} for id in facts}
     assert site.report(0, 3)["transactions"] == len(facts) == site.count("transactions") == 72
     assert_counts_follow(site)
+
+
+def hostile_events(random):
+    """Events of one id that recurs with several amounts and cards, for longer than an update may take."""
+    events = []
+    for hour in range(random.randint(3, 7)):
+        fields = {"day": random.choice([0, 1, 2, 20, 33, 45, 70]), "hour": hour, "prod": random.choice([0.1, 0.2])}
+        fields |= {"amount": random.choice([10, 11, 12]), "card_id": random.choice("aaaab")}
+        fields["status"] = random.choice(["approved", "captured", "declined", "in_review"])
+        events.append(fields | random.choice([{}, {}, {}, BARE, {"prod": None}, {"amount": None}]))
+    return events
+
+
+@pytest.mark.parametrize("update_days", [None, 30])
+def test_the_order_of_arrival_does_not_decide_which_events_are_one_payment(site, update_days):
+    site.configure({"transactions": {"update_days": update_days}})
+    random, loads = Random(0), [[], [], []]
+    for story in range(150):
+        events = hostile_events(random)
+        for order in range(5):
+            for fields in events:
+                loads[order and random.randrange(3)].append(event(f"{story}-{order}", **fields))
+    for rows in loads:
+        site.ingest(rows)
+    payments = {}
+    for id, *facts in site.sql("SELECT id, time, amount, card, decision FROM shadow.transactions ORDER BY time"):
+        payments.setdefault(id.split()[0], []).append(facts)
+    assert len(payments) == 750
+    assert [id for id, facts in payments.items() if facts != payments[f"{id.split('-')[0]}-0"]] == []
+    assert_counts_follow(site)
+
+
+def test_another_payment_in_between_does_not_part_an_update_from_its_own(site):
+    site.ingest([event(1), event(1, 2, "declined")])
+    site.ingest([event(1, 1, amount=11)])
+    rows = site.sql("SELECT amount, decision FROM shadow.transactions ORDER BY time")
+    assert rows == [(10, "declined"), (11, "approved")]
+
+
+def test_a_blank_decision_is_a_word_once_it_is_listed(site):
+    site.configure({"declines": {"approved": [""]}})
+    site.ingest([event(1, status="in_review"), event(2, 1, ""), event(3, status=""), event(4, status="")])
+    site.ingest([event(1, 1, ""), event(2, 0, "in_review"), event(3, 1, "declined"), event(4, status="in_review")])
+    site.report(0)
+    outcomes = dict(site.sql("SELECT transaction_id, outcome FROM shadow.scores"))
+    assert outcomes == {"1": "approved", "2": "approved", "3": "declined", "4": "held"}
+
+
+def test_a_label_goes_to_the_payment_with_its_card_and_is_otherwise_ambiguous(site, monkeypatch):
+    def carded(id, card, value="fraud", day=5):
+        return label(id, day, value) | {"card_id": card}
+
+    def labels():
+        site.run("run", "join-labels")
+        query = "SELECT transaction_id, label FROM shadow.labels ORDER BY time"
+        return {id: [state for name, state in site.sql(query) if name.split()[0] == id] for id in ids}
+
+    ids = ["first", "second", "both", "none", "stranger", "cleared", "days"]
+    site.ingest([event(id, card_id="a") for id in ids])
+    named = [carded("first", "a"), carded("second", "b"), carded("both", "a"), carded("both", "b"), carded("days", "a")]
+    site.labels([*named, carded("none", ""), carded("stranger", "c"), carded("cleared", "", "legitimate")], 100, 0)
+    site.ingest([event(id, int(id == "days"), hour=1, card_id="b") for id in ids])
+    fraud, good, pending = "fraud", "legitimate", "pending"
+    expected = {"first": [fraud, good], "second": [good, fraud], "both": [fraud, fraud], "days": [fraud, good]}
+    expected |= {"none": [pending, pending], "stranger": [pending, pending], "cleared": [good, good]}
+    assert labels() == expected
+    report = site.report(0, 1)
+    assert (report["labels"]["fraud"], report["labels"]["pending"]) == (5, 4)
+    assert any("Ambiguous labels: 2" in note for note in report["notes"])
+    assert "7 matched (2 ambiguous), 0 waiting" in site.run("status").out
+
+    assert "Ambiguous labels: 1" in site.labels([carded("none", "b")]).out
+    expected["none"] = [good, fraud]
+    assert labels() == expected
+    [(erased,)] = site.sql("SELECT card FROM shadow.transactions WHERE id = 'none (conflict 2)'")
+    monkeypatch.setattr("sys.stdin", io.StringIO("b\n"))
+    site.run("erase")
+    site.labels(named)
+    assert (labels(), site.count(f"label_events WHERE {erased} = ANY(cards)")) == (expected, 0)
+
+
+def test_a_payments_own_label_is_never_ambiguous(site):
+    site.configure({"transactions": {"label": "y"}})
+    site.ingest([event(1, y=1), event(1, hour=1, card_id="b", y=0), event(2, y=0), event(2, hour=1, card_id="b", y=1)])
+    site.run("run", "join-labels")
+    frauds = site.sql("SELECT transaction_id FROM shadow.labels WHERE label = 'fraud' ORDER BY 1")
+    assert frauds == [("1",), ("2 (conflict 2)",)]
 
 
 def test_at_equal_times_the_word_that_is_furthest_along_stands(site):
@@ -167,6 +255,14 @@ def test_loading_again_does_not_undo_an_erasure(site, monkeypatch):
     assert stored(site, "card IS NULL") == {"1": (True,), "1 (conflict 2)": (False,), "2": (True,)}
     assert (list(features(site)), features(site, 1)) == (["1 (conflict 2)"], {})
     assert site.count("payment_events WHERE card IS NOT NULL") == 0
+
+
+def test_an_erasure_does_not_part_a_payment_from_its_updates(site, monkeypatch):
+    site.ingest([event(1), event(1, 1, "captured", amount=11, prod=0.2)])
+    monkeypatch.setattr("sys.stdin", io.StringIO("card-1\n"))
+    site.run("erase")
+    site.ingest([event(2)])
+    assert stored(site) == {"1": ("captured",), "2": ("approved",)}
 
 
 def test_days_are_deleted_only_when_confirmed_and_come_back_whole_from_kafka(site, kafka, topic, monkeypatch):

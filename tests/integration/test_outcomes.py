@@ -7,7 +7,7 @@ from shadow.services.prometheus import render_metrics
 from shadow.store.database import open_database
 from shadow.store.monitoring import arrivals
 from shadow.store.transactions.payment import find_payment
-from tests.support.project import payment, produce
+from tests.support.project import on, payment, produce
 
 BY_STATUS = {"declines": {"by": "field", "field": "status"}}
 
@@ -26,6 +26,7 @@ def test_other_events_in_a_file_are_counted_and_one_without_a_type_is_set_aside(
     assert "1 stored, 0 already there, 1 set aside, 2 passed over" in result.out
     assert "line 5: type is missing" in result.err
     assert "1 passed over" in project.ingest([refund]).out
+    assert "2 passed over" in project.ingest(rows).out
     assert "3 other events" in project.run("status").out
     with open_database(project.settings) as engine:
         assert "shadow_passed_over_total 3.0" in render_metrics(engine, project.settings)
@@ -35,9 +36,10 @@ def test_other_events_in_a_topic_are_counted_once_and_broken_ones_are_kept(proje
     name = topic()
     project.configure({"kafka": {"bootstrap_servers": kafka, "transactions_topic": name, "group_id": name}})
     project.configure({"transactions": {"where": "\"event.type\" IS NOT DISTINCT FROM 'sale'"}})
-    produce(kafka, name, [{"event": {"type": "payout"}}, payment(1, event={"type": "sale"}), b"{", {}])
+    produce(kafka, name, [payment(0, event={"type": "payout"}), payment(1, event={"type": "sale"}), b"{", {}])
     project.run("consume", "--drain")
     project.run("consume", "--drain")
+    assert "1 passed over" in project.run("reread", "--from", on(0), "--to", on(0)).out
     status = json.loads(project.run("status", "--format", "json").out)
     assert (status["transactions"], status["passed_over"]) == (1, 2)
     assert project.sql("SELECT position FROM shadow.rejects") == [(2,)]

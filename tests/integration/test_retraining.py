@@ -32,6 +32,13 @@ def test_a_straggler_after_an_edit_does_not_become_the_version_in_use(versioned)
     assert "prod, champion, version b, threshold 0.6" in versioned.run("status").out
 
 
+def test_after_a_revert_the_older_version_is_the_one_in_use_and_reports_date_each_change(versioned):
+    versioned.ingest([payment(day, day, release=each) for day, each in enumerate("aabba")])
+    assert "prod, champion, version a, threshold 0.5" in versioned.run("status").out
+    [note] = [note for note in versioned.report(0, 4)["notes"] if "retrained" in note]
+    assert f"to version b on {on(2)}, to version a on {on(4)}" in note
+
+
 def test_a_failure_is_counted_under_its_own_version(versioned):
     versioned.ingest([payment(1, release="a"), payment(2, prod="", release="b"), payment(3, prod="", release="b")])
     query = "SELECT version, transactions FROM shadow.failures JOIN shadow.model_versions v ON v.id = version_id"
@@ -63,7 +70,7 @@ def test_only_a_challenger_that_is_not_retrained_starts_its_verdict_again(projec
     report = weekly_releases(project, model, retrained=retrained)
     comparison = report["comparisons"]["v2"]
     assert (comparison["period"]["from"], comparison["verdict"]) == (on(first), verdict)
-    assert sum("version" in note for note in report["notes"]) == (0 if retrained else 2)
+    assert sum("version" in note for note in report["notes"]) == (1 if retrained else 2)
 
 
 def test_a_retrained_challenger_has_one_threshold_and_is_never_judged_on_its_training(project):

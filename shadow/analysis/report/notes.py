@@ -64,7 +64,7 @@ def data_notes(window: Period) -> Iterator[str]:
         )
     labels = window.within(evidence.labels)
     if disputed := labels.filter("disputed").height:
-        yield f"A dispute that is not understood keeps {counted(disputed, 'payment')} pending."
+        yield f"A dispute that is ambiguous or not understood keeps {counted(disputed, 'payment')} pending."
     amounts = labels.filter("fraud")["amount"]
     if 0 < amounts.null_count() < len(amounts):
         yield f"The amount is missing on {counted(amounts.null_count(), 'fraud')}, left out of the sums of money."

@@ -42,7 +42,7 @@ class Disputes:
             rows.filter(change == "again").with_columns(reported_at=changed + _JUST_AFTER),
             rows.filter(change != "again").with_columns(kind=change, reported_at=changed),
         ]
-        return pl.concat(parts).select("transaction_id", "kind", "reported_at", "dispute_id", "reason", "paid_at")
+        return pl.concat(parts)["transaction_id", "kind", "reported_at", "dispute_id", "reason", "paid_at", "card"]
 
     @property
     def aliases(self) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 from pydantic.alias_generators import to_camel, to_snake
 
+from shadow.config import Settings
 from shadow.config.labels import Labels
 from shadow.ingest.disputes.rows import Format
 from shadow.ingest.disputes.statuses import is_blank, is_booking, status_of
@@ -38,7 +39,8 @@ _MEASURES = re.compile(r"amount|fee|price|total|value|gross|net\b|score|sum\b")
 _SAMPLED_ROWS, _COMMONEST_VALUES = 10_000, 50
 
 
-def plain_format(labels: Labels) -> Format:
+def plain_format(settings: Settings) -> Format:
+    labels, card = settings.labels, settings.transactions.card
     columns = {"id": [labels.id], "reported_at": [labels.reported_at], "label": [labels.label] if labels.label else []}
     named = (labels.id, labels.reported_at, labels.label, *(_setting(labels, role) for role in _USUAL))
     taken = {folded(name) for name in named if name}
@@ -48,6 +50,8 @@ def plain_format(labels: Labels) -> Format:
             columns[role] = [each for each in _beside(labels, spellings) if folded(each) not in taken]
         else:
             columns[role] = [name] if name else []
+    card = card and (card if labels.card is None else labels.card)
+    columns["card"] = [card] if card and folded(card) not in taken else []
     return Format("", columns, needs_reason=bool(labels.reason), required=(labels.id, labels.reported_at))
 
 

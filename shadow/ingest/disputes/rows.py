@@ -14,6 +14,7 @@ ROLES: Mapping[str, Kind] = {
     "id": "id",
     "alias": "id",  # another id under which the payment may be stored
     "dispute_id": "id",
+    "card": "id",  # tells payments with the same id apart
     "reported_at": "time",
     "changed_at": "time",  # when the dispute took its status, if that is known apart
     "sent_at": "time",  # when a webhook was sent, which may be long after its dispute began
@@ -53,6 +54,11 @@ class Format:
     @property
     def wanted(self) -> dict[str, Kind]:
         return {name: ROLES[role] for role, names in self.columns.items() for name in names}
+
+    @property
+    def essential(self) -> set[str]:
+        """A label holds without its card, so one that cannot be read is neither a fault nor quoted."""
+        return {name for role, names in self.columns.items() if role != "card" for name in names}
 
 
 def by_role(frame: pl.DataFrame, columns: Mapping[str, Sequence[str]]) -> pl.DataFrame:

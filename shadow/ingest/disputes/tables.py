@@ -35,7 +35,7 @@ def read_table(table: Table, settings: Settings) -> tuple[str, pl.DataFrame]:
 
     One bad row refuses them all: a chargeback left out would make its payment look legitimate.
     """
-    format = _format(table, settings.labels)
+    format = _format(table, settings)
     zoned = bool(format.columns.get("reported_zone"))
     chunks = table.in_zone("UTC" if zoned else format.timezone or settings.timezone).read(format.wanted)
     parts = [understand(by_role(pl.DataFrame(), {}).clear(), format, settings.labels)]
@@ -47,7 +47,7 @@ def read_table(table: Table, settings: Settings) -> tuple[str, pl.DataFrame]:
         causes = (
             faults(rows, format)
             | unasked_bookings(rows, format, settings.labels)
-            | set_aside.causes(chunk, format.wanted, {})
+            | set_aside.causes(chunk, format.essential, {})
         )
         if bad := causes.keys() - footers:
             raise InputError(f"{chunk.place(min(bad), table.path)}: {causes[min(bad)]} Nothing was loaded.")
@@ -55,8 +55,9 @@ def read_table(table: Table, settings: Settings) -> tuple[str, pl.DataFrame]:
     return format.name, pl.concat(parts)
 
 
-def _format(table: Table, labels: Labels) -> Format:
+def _format(table: Table, settings: Settings) -> Format:
     """The format, with only the columns that this table has or has to have."""
+    labels = settings.labels
     exports = EXPORTS if table.find(labels.reported_at) else EXPORTS + GATEWAYS
     if export := next((each for each in exports if all(map(table.find, each.marks))), None):
         # An id that the format knows needs no choosing, and keeps the others as fallbacks.
@@ -69,11 +70,11 @@ def _format(table: Table, labels: Labels) -> Format:
             "export of a processor that is known. Name its columns in labels.id and labels.reported_at."
         )
     if labels.label and table.find(labels.label):
-        return _present(table, plain_format(labels))
+        return _present(table, plain_format(settings))
     for column in filter(None, map(table.find, label_like(labels))):
         if not all(chunk.frame[column].all() for chunk in table.read({column: "label"})):
             raise InputError(f"{table.path}: the column {unread_label(column)}")
-    format = _present(table, plain_format(labels), labels.reason, labels.status, labels.type)
+    format = _present(table, plain_format(settings), labels.reason, labels.status, labels.type)
     _ask_about_unread(table, format, labels)
     return replace(format, needs_reason=bool(format.columns["reason"] or format.columns["code"]))
 

@@ -28,7 +28,7 @@ def reread_days(pipeline: Pipeline, first: date, last: date) -> Outcome:
         chunks = [decoder.decode(values(records)) for decoder in readers]
         if rows := chunks[0].frame[settings.transactions.time].is_between(since, until, "left").arg_true().to_list():
             scored = pipeline.score([chunk.take(rows) for chunk in chunks], locator([records[row] for row in rows]))
-            outcome += pipeline.store(scored)
+            outcome += pipeline.store(scored, read_once=False)
     if outcome == Outcome():
         raise InputError(
             f"Kafka has no payment from {first} to {last}. If the messages have expired, load the days from files."

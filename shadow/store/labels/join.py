@@ -14,6 +14,7 @@ from shadow.store.db.locks import locked
 from shadow.store.labels.coverage import read_maturity
 from shadow.store.labels.kinds import apply_meanings
 from shadow.store.labels.search import forget_deleted, search
+from shadow.store.labels.shared_ids import COUNT_AMBIGUOUS, settle_shared_ids
 from shadow.store.models.policies import publish
 from shadow.store.models.roles import with_roles
 from shadow.store.tables.labels import (
@@ -77,6 +78,8 @@ class LabelCounts:
     matched: int
     waiting: int
     on_several_days: int
+    ambiguous: int
+    """Several payments of one day have the id, and the label does not tell which of them may be a fraud."""
 
 
 def join_labels(engine: Engine, settings: Settings, thorough: bool = False) -> None:
@@ -101,11 +104,13 @@ def join_labels(engine: Engine, settings: Settings, thorough: bool = False) -> N
             connection.execute(text(QUEUE_TO_WAITING))
             for moves in (TO_THE_ALIAS_FOUND, TO_THE_DISPUTES_PAYMENT):
                 connection.execute(text(MOVE.format(moves=moves)))
+            settle_shared_ids(connection)
         _publish_settled_period(connection, settings)
 
 
 def count_labels(connection: Connection) -> LabelCounts:
-    query = f"SELECT matched, (SELECT count(*) FROM {waiting_labels}), on_several_days FROM {label_counts}"
+    waiting = f"SELECT count(*) FROM {waiting_labels}"
+    query = f"SELECT matched, ({waiting}), on_several_days, ({COUNT_AMBIGUOUS}) FROM {label_counts}"
     return LabelCounts(*connection.execute(text(query)).one())
 
 

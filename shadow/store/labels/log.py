@@ -12,6 +12,10 @@ from shadow.store.labels.kinds import CHARGEBACK
 from shadow.store.tables.labels import label_aliases, label_events, label_loads, label_queue, label_reasons
 
 EVENTS_AT_ONCE = 50_000
+# The sources of the labels that payments bring with them, and of the answers to sampled reviews.
+HISTORY, REVIEWS = "history", "reviews"
+# Takes the place of an erased card's hash. It fits a payment without a card, and no load adds a card beside it.
+ERASED_CARD = 0
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,29 @@ class Load:
 def append_events(connection: Connection, source: str, events: pl.DataFrame) -> int:
     """Log events and return how many were new. Safe to repeat.
 
-    The frame has `transaction_id`, `kind` and `reported_at`, and may have `dispute_id`, `reason` and `paid_at`.
+    The frame has `transaction_id`, `kind` and `reported_at`, and may have `dispute_id`, `reason`, `paid_at` and
+    `cards`, a list of one hash. An event that is there already gains the last two.
     """
+    gains_a_card = f"""coalesce(
+        NOT excluded.cards <@ e.cards AND {ERASED_CARD} <> ALL(e.cards), e.cards IS NULL AND excluded.cards IS NOT NULL
+    )"""
     statement = f"""
         WITH written AS (
             INSERT INTO {label_events} AS e
-                (key, transaction_id, kind, reported_at, source, dispute_id, reason, paid_at)
-            SELECT DISTINCT ON (1) encode(substr(sha256(convert_to(json_build_array(
+                (key, transaction_id, kind, reported_at, source, dispute_id, reason, paid_at, cards)
+            SELECT encode(substr(sha256(convert_to(json_build_array(
                        transaction_id, kind, extract(epoch FROM reported_at), CAST(:source AS text), dispute_id, reason
                    )::text, 'UTF8')), 1, 16), 'hex')::uuid,
-                   transaction_id, kind, reported_at, :source, dispute_id, reason, paid_at
-            FROM {records(label_events)} ORDER BY 1, paid_at
-            ON CONFLICT (key) DO UPDATE SET paid_at = excluded.paid_at
-            WHERE e.paid_at IS NULL AND excluded.paid_at IS NOT NULL
-            RETURNING transaction_id, xmax = 0 AS new
-        ), queued AS (INSERT INTO {label_queue} (transaction_id) SELECT transaction_id FROM written WHERE new)
+                   transaction_id, kind, reported_at, :source, dispute_id, reason, min(paid_at),
+                   array_agg(cards[1]) FILTER (WHERE cards[1] IS NOT NULL)
+            FROM {records(label_events)} GROUP BY transaction_id, kind, reported_at, dispute_id, reason ORDER BY 1
+            ON CONFLICT (key) DO UPDATE SET paid_at = coalesce(e.paid_at, excluded.paid_at),
+                cards = CASE WHEN {gains_a_card} THEN e.cards || excluded.cards ELSE e.cards END
+            WHERE e.paid_at IS NULL AND excluded.paid_at IS NOT NULL OR {gains_a_card}
+            RETURNING transaction_id, cards, xmax = 0 AS new
+        ), queued AS (
+            INSERT INTO {label_queue} (transaction_id) SELECT transaction_id FROM written WHERE new OR cards IS NOT NULL
+        )
         SELECT count(*) FROM written WHERE new
     """
     kinds = events["kind"].unique().sort()
@@ -60,7 +72,7 @@ def append_history(connection: Connection, payments: pl.DataFrame) -> None:
     """Log the labels of the payments that came with `fraud` on their own row."""
     if (frauds := payments.filter("fraud")).height:
         history = frauds.select(transaction_id="id", reported_at="time", kind=pl.lit("history"))
-        append_events(connection, "history", history)
+        append_events(connection, HISTORY, history)
 
 
 def append_aliases(connection: Connection, aliases: pl.DataFrame) -> None:

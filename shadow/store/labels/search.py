@@ -21,26 +21,30 @@ from shadow.store.tables.labels import (
     waiting_labels,
 )
 from shadow.store.tables.traffic import transactions
+from shadow.store.transactions.events import CONFLICT
 from shadow.store.transactions.partitions import partition_days
 
 FIRST_DAYS = 16
 # With more ids than this it is quicker to read a day than to ask its index for each.
 PROBED_IDS = 20_000
 
+OWN_ID = f"split_part(id, '{CONFLICT}', 1)"
 SCRATCH = """
-    CREATE TEMPORARY TABLE sought (id text COLLATE "C", owner text COLLATE "C", reported timestamptz) ON COMMIT DROP;
+    CREATE TEMPORARY TABLE sought (id text COLLATE "C", owner text COLLATE "C", reported timestamptz, cards bigint[])
+        ON COMMIT DROP;
     CREATE TEMPORARY TABLE found (id text COLLATE "C") ON COMMIT DROP
 """
 # Without GROUP BY, Postgres may find each minimum by walking the index of all reports, which is quadratic.
 SEEK_QUEUED = f"""
     WITH queued AS (
         SELECT id, (SELECT min(reported_at) FROM {label_events} WHERE transaction_id = ids.id GROUP BY transaction_id)
-               AS reported
+               AS reported,
+               ARRAY(SELECT unnest(cards) FROM {label_events} WHERE transaction_id = ids.id) AS cards
         FROM (SELECT DISTINCT transaction_id AS id FROM {label_queue}) ids
     )
     INSERT INTO sought
-    SELECT id, id, reported FROM queued
-    UNION ALL SELECT a.alias, q.id, q.reported FROM queued q JOIN {label_aliases} a ON a.transaction_id = q.id
+    SELECT id, id, reported, cards FROM queued
+    UNION ALL SELECT a.alias, q.id, reported, cards FROM queued q JOIN {label_aliases} a ON a.transaction_id = q.id
 """
 # Those that wait, and those whose label a payment on a changed day could take from another.
 OPEN_IDS = f"""
@@ -58,7 +62,9 @@ MATCH = f"""
     ),
     new AS (INSERT INTO {matches} SELECT * FROM hits ON CONFLICT DO NOTHING RETURNING id),
     noted AS (INSERT INTO found SELECT id FROM new)
-    DELETE FROM sought WHERE owner IN (SELECT s.owner FROM sought s JOIN hits h USING (id) WHERE h.time <= s.reported)
+    DELETE FROM sought WHERE owner IN (
+        SELECT s.owner FROM sought s JOIN hits h USING (id) WHERE h.time <= s.reported AND s.cards <@ ARRAY[h.card]
+    )
 """
 COUNT_FOUND = f"""
     UPDATE {label_counts} SET (matched, on_several_days) = (
@@ -77,13 +83,15 @@ FORGET = f"""
         RETURNING id
     ), queued AS (
         INSERT INTO {label_queue} (transaction_id)
-        SELECT id FROM gone WHERE EXISTS (SELECT FROM {label_events} WHERE transaction_id = gone.id)
+        SELECT id FROM (TABLE gone UNION SELECT {OWN_ID} FROM gone) ids
+        WHERE EXISTS (SELECT FROM {label_events} WHERE transaction_id = ids.id)
     )
     SELECT count(*) FROM gone
 """
 COUNT_ALL = f"""
     UPDATE {label_counts} SET (matched, on_several_days) = (
-        SELECT count(*), count(*) FILTER (WHERE days > 1) FROM (SELECT count(*) AS days FROM {matches} GROUP BY id) ids
+        SELECT count(*), count(*) FILTER (WHERE spread)
+        FROM (SELECT min(utc_day) < max(utc_day) AS spread FROM {matches} GROUP BY {OWN_ID}) ids
     )
 """
 

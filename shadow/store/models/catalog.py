@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import Connection, select, update
+import polars as pl
+from sqlalchemy import Connection, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from shadow.config import Settings
 from shadow.domain.policy import Policy, policy_of
+from shadow.store.db.frames import records
 from shadow.store.db.locks import lock
-from shadow.store.tables.traffic import layouts, model_versions, thresholds
+from shadow.store.tables.traffic import layouts, model_versions, thresholds, version_hours
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,30 @@ def read_versions(connection: Connection) -> dict[int, Version]:
 
 def latest_versions(versions: Mapping[int, Version]) -> dict[str, Version]:
     return {version.model: version for version in versions.values()}
+
+
+def versions_in_use(connection: Connection, settings: Settings) -> list[Version]:
+    """Give each model's latest version or, if that comes with the messages, the commonest of its last hour."""
+    versions, in_use = read_versions(connection), []
+    for model, latest in latest_versions(versions).items():
+        if model in settings.models and settings.models[model].version_field:
+            hours = version_hours.c
+            query = select(hours.version_id).join(model_versions, model_versions.c.id == hours.version_id)
+            order = hours.hour.desc(), hours.transactions.desc(), hours.version_id.desc()
+            number = connection.scalar(query.filter_by(model=model).order_by(*order).limit(1)) or latest.id
+            in_use.append(replace(latest, id=number, version=versions[number].version))
+        elif model in settings.models:
+            in_use.append(latest)
+    return in_use
+
+
+def count_scored(connection: Connection, version: Version, times: pl.Series) -> None:
+    hours = times.dt.truncate("1h").alias("hour").value_counts(name="transactions")
+    statement = f"""
+        INSERT INTO {version_hours} AS v SELECT hour, :version, transactions FROM {records(version_hours)} ORDER BY hour
+        ON CONFLICT (hour, version_id) DO UPDATE SET transactions = v.transactions + excluded.transactions
+    """
+    connection.execute(text(statement), {"version": version.id, "records": hours.write_json()})
 
 
 def register_version(

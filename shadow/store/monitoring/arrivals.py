@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Self
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, select
+from sqlalchemy.dialects.postgresql import insert
 
 from shadow.store.monitoring.metrics import database_time
-from shadow.store.tables.operations import arrivals
+from shadow.store.tables.operations import arrivals, file_batches
 
 # So many of the latest batches stay apart. The others are added up by minute, after `BY_MINUTE` by day, and after
 # `BY_DAY` only their number of events passed over is kept.
@@ -51,7 +52,14 @@ def read_arrivals(connection: Connection) -> list[Arrival]:
 
 
 def count_passed_over(connection: Connection) -> int:
-    return int(connection.scalar(select(func.sum(arrivals.c.passed_over))) or 0)
+    return sum(int(connection.scalar(select(func.sum(each.c.passed_over))) or 0) for each in (arrivals, file_batches))
+
+
+def record_file_batch(connection: Connection, fingerprint: str, passed_over: int) -> None:
+    """Safe to repeat."""
+    row = insert(file_batches).values(fingerprint=fingerprint, passed_over=passed_over)
+    most = func.greatest(file_batches.c.passed_over, passed_over)
+    connection.execute(row.on_conflict_do_update(file_batches.primary_key, set_={"passed_over": most}))
 
 
 def total(batches: Sequence[Arrival]) -> Arrival:

@@ -10,7 +10,7 @@ from shadow.analysis.labels.coverage import CoveredPeriod
 from shadow.config import Settings
 from shadow.store.labels.coverage import read_periods
 from shadow.store.labels.join import LabelCounts, count_labels
-from shadow.store.models.catalog import latest_versions, read_versions
+from shadow.store.models.catalog import versions_in_use
 from shadow.store.models.roles import who_decides
 from shadow.store.monitoring.arrivals import count_passed_over
 from shadow.store.monitoring.runs import Run, last_run, silences
@@ -84,8 +84,7 @@ def read_status(connection: Connection, settings: Settings) -> Status:
         last,
         [
             ModelInUse(each.id, each.model, each.version, each.threshold, each.role, each.policy.written_rules)
-            for each in latest_versions(read_versions(connection)).values()
-            if each.model in settings.models
+            for each in versions_in_use(connection, settings)
         ],
         who_decides(settings),
         [FailureCount(*row) for row in connection.execute(failed)],

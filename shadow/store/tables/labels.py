@@ -1,6 +1,7 @@
 """The label log, and what the join derives from it."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Date, Identity, Index, Integer, Table, Text, Uuid, func
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from shadow.store.tables import Instant, metadata
 from shadow.store.tables.traffic import transaction_columns
@@ -17,6 +18,8 @@ label_events = Table(
     Column("reason", Text),
     Column("paid_at", Instant),
     Column("loaded_at", Instant, nullable=False, server_default=func.now()),
+    # The hashes of the cards that it named. Two rows that differ in nothing else are one event.
+    Column("cards", ARRAY(BigInteger)),
     Index("label_events_by_transaction", "transaction_id"),
     Index("label_events_by_report", "reported_at"),
     Index("label_events_by_dispute", "dispute_id", postgresql_where="dispute_id IS NOT NULL"),
@@ -71,6 +74,16 @@ waiting_labels = Table("waiting_labels", metadata, Column("transaction_id", Text
 # A copy of each transaction that has an event, so that reports never scan the transactions.
 matches = Table(
     "matches", metadata, *transaction_columns(), Index("matches_by_id", "id"), Index("matches_by_time", "time")
+)
+
+# Where several payments have an event's id: those of `matches` that it is about, or may be if it is ambiguous.
+label_targets = Table(
+    "label_targets",
+    metadata,
+    Column("key", Uuid, primary_key=True),
+    Column("id", Text(collation="C"), primary_key=True),
+    Column("utc_day", Date, primary_key=True),
+    Column("ambiguous", Boolean, nullable=False),
 )
 
 joined_days = Table(

@@ -35,6 +35,14 @@ arrivals = Table(
     Column("decisions", JSON, nullable=False),
 )
 
+# The events passed over in each batch of a file. A file can be loaded again, so a batch is known by its ids and times.
+file_batches = Table(
+    "file_batches",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("passed_over", BigInteger, nullable=False),
+)
+
 promotions = Table(
     "promotions",
     metadata,

@@ -137,6 +137,15 @@ payment_events = Table(
     Index("payment_events_by_time", "time"),
 )
 
+# The payments that were stored under another id than their own, as their day had that already. Some may be gone since.
+conflict_ids = Table(
+    "conflict_ids",
+    metadata,
+    Column("id", Text(collation="C"), nullable=False),
+    Column("utc_day", Date, nullable=False),
+    Column("stored_id", Text(collation="C"), nullable=False),
+)
+
 features = Table(
     "features",
     metadata,
@@ -177,6 +186,15 @@ failures = Table(
     Column("hour", Instant, primary_key=True),
     Column("version_id", Integer, primary_key=True),
     Column("reason", Text, primary_key=True),
+    Column("transactions", BigInteger, nullable=False),
+)
+
+# How many transactions each version scored, where the versions come with the messages.
+version_hours = Table(
+    "version_hours",
+    metadata,
+    Column("hour", Instant, primary_key=True),
+    Column("version_id", Integer, primary_key=True),
     Column("transactions", BigInteger, nullable=False),
 )
 

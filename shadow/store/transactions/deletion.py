@@ -16,7 +16,7 @@ from shadow.store.tables.drift import drift_days, drift_samples
 from shadow.store.tables.labels import label_events
 from shadow.store.tables.operations import batch_times, latencies
 from shadow.store.tables.service import metrics
-from shadow.store.tables.traffic import payment_events, rule_hits, rule_periods, transactions
+from shadow.store.tables.traffic import payment_events, rule_hits, rule_periods, transactions, version_hours
 from shadow.store.transactions.digests import refresh_digests
 from shadow.store.transactions.events import KEY, merge_stored
 from shadow.store.transactions.features import delete_features
@@ -69,7 +69,8 @@ def delete_days(engine: Engine, settings: Settings, first: date, last: date) -> 
             count_changes(connection, merge_stored(connection, keys, EventRule.of(settings)).changes)
         history = delete(label_events).filter_by(kind="history")
         connection.execute(history.where(label_events.c.reported_at.between(since, until - timedelta.resolution)))
-        for start in (latencies.c.hour, batch_times.c.hour, rule_periods.c.start, rule_hits.c.start):
+        hours = (table.c.hour for table in (latencies, batch_times, version_hours))
+        for start in (*hours, rule_periods.c.start, rule_hits.c.start):
             connection.execute(delete(start.table).where(start >= since, start < until))
         for table in (drift_samples, drift_days, metrics):
             connection.execute(delete(table).where(table.c.day.between(first, last)))

@@ -3,19 +3,24 @@
 from datetime import date
 
 import polars as pl
-from sqlalchemy import Connection, Engine, delete, select, update
+from sqlalchemy import Connection, Engine, delete, select, text, update
 
 from shadow.config import Settings
 from shadow.domain.columns import ROW
 from shadow.store.db.frames import read_frame
 from shadow.store.db.locks import lock
-from shadow.store.tables.labels import matches
+from shadow.store.labels.log import ERASED_CARD
+from shadow.store.tables.labels import label_events, matches
 from shadow.store.tables.service import rejects
 from shadow.store.tables.traffic import digests, payment_events, transactions
 from shadow.store.transactions.digests import read_digests, read_pruned_day, refresh_digests, write_digest
 from shadow.store.transactions.features import apply_repairs, remove_features
 from shadow.store.transactions.traffic import count_changes
 from shadow.store.transactions.watermark import read_watermark
+
+ERASE_FROM_LABELS = f"""
+    UPDATE {label_events} SET cards = array_replace(cards, :card, {ERASED_CARD}) WHERE :card = ANY(cards)
+"""
 
 
 def erase_card(engine: Engine, settings: Settings, card: int) -> int:
@@ -32,8 +37,13 @@ def erase_card(engine: Engine, settings: Settings, card: int) -> int:
             f"UPDATE {transactions} SET card = NULL, card_erased = true WHERE card = %(card)s RETURNING id, time"
         )
         payments = read_frame(connection, statement, {"id": ROW["id"], "time": ROW["time"]}, {"card": card})
+        times = payments["time"].to_list()
+        # Without their card, updates would pass for other payments by their amount or score.
+        updates = update(payment_events).filter_by(card=card).where(payment_events.c.time.not_in(times))
+        connection.execute(updates.values(amount=None, score=None))
         for table in (matches, payment_events):
             connection.execute(update(table).filter_by(card=card).values(card=None))
+        connection.execute(text(ERASE_FROM_LABELS), {"card": card})
         remove_features(connection, payments)
         count_changes(connection, payments)
         connection.execute(delete(rejects).filter_by(card=card))

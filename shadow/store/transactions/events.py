@@ -6,6 +6,7 @@ A payment's row is its earliest event, with the word of its latest. Once it has 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import polars as pl
 from sqlalchemy import Connection, text
@@ -16,7 +17,7 @@ from shadow.store.db.frames import copy_in, read_frame, records
 from shadow.store.db.locks import lock
 from shadow.store.labels.log import append_history
 from shadow.store.models.catalog import Layout, read_layouts
-from shadow.store.tables.traffic import payment_events, transactions
+from shadow.store.tables.traffic import conflict_ids, payment_events, transactions
 from shadow.store.transactions.features import queue_removal
 from shadow.store.transactions.partitions import partition_days, partition_name
 from shadow.store.transactions.repair import FACTS, fill_in, listed_scores
@@ -29,7 +30,7 @@ LOGGED, STORED, NEW = range(3)
 EVENT = {name: ROW[name] for name in ("id", "time", "card", "amount", "decision")} | {"score": pl.Float64()}
 _MARKS = dict.fromkeys(("conflict", "logged", "card_erased"), pl.Boolean())
 _STORED = {name: ROW[name] for name in ("id", "time", "decision", "declined")} | FACTS | _MARKS
-_IDS = "json_array_elements_text(%(ids)s::json -> 0 -> 'id')"
+IDS = "json_array_elements_text(%(ids)s::json -> 0 -> 'id')"
 _STORED_KEY = {"id": "stored_id", "utc_day": "utc_day"}
 _MARK = """
     UPDATE {day} t SET decision = changed.decision, conflict = changed.conflict, logged = changed.logged,
@@ -68,10 +69,10 @@ def find_earlier(connection: Connection, rows: pl.DataFrame, days: int) -> pl.Da
         return pl.DataFrame(schema=KEY)
     query = f"""
         SELECT id, utc_day FROM {transactions}
-        WHERE utc_day BETWEEN %(first)s - {days} AND %(last)s AND id = ANY(ARRAY(SELECT {_IDS}))
+        WHERE utc_day BETWEEN %(first)s - {days} AND %(last)s AND id = ANY(ARRAY(SELECT {IDS}))
     """
     span = {"first": rows["utc_day"].min(), "last": rows["utc_day"].max()}
-    return read_frame(connection, query, KEY, span | _as_ids(rows))
+    return read_frame(connection, query, KEY, span | as_ids(rows))
 
 
 def merge_batch(connection: Connection, rows: pl.DataFrame, earlier: pl.DataFrame, rule: EventRule) -> Merged:
@@ -89,7 +90,8 @@ def merge_stored(connection: Connection, keys: pl.DataFrame, rule: EventRule) ->
 
 def _merge(connection: Connection, keys: pl.DataFrame, rule: EventRule, rows: pl.DataFrame) -> Merged:
     layouts, rows = read_layouts(connection), rows.with_row_index("row")
-    events = _gather(connection, keys, rows, layouts)
+    days = partition_days(connection)
+    events = _gather(connection, keys, rows, layouts, days, rule.days)
     is_alone = (pl.col("origin") == NEW) & pl.col("id").is_unique()
     plain = rows[events.filter(is_alone)["row"]]
     events = rule.number_payments(_with_owners(events.filter(~is_alone)))
@@ -108,6 +110,8 @@ def _merge(connection: Connection, keys: pl.DataFrame, rule: EventRule, rows: pl
     inserted = rows[new_heads["row"]].with_columns(new_heads.select(id="name", **marks))
     inserted = pl.concat([plain, inserted], how="diagonal")
     insert_rows(connection, inserted)
+    if (renamed := new_heads.filter(pl.col("name") != pl.col("id"))).height:
+        copy_in(connection, conflict_ids, renamed.select("id", "utc_day", stored_id="name"))
     changed = heads.filter(
         pl.col("origin") == STORED,
         pl.col("stored_word").ne_missing(pl.col("word"))
@@ -118,6 +122,10 @@ def _merge(connection: Connection, keys: pl.DataFrame, rule: EventRule, rows: pl
     on_record = pl.when(pl.col("word").is_null() | (not rule.words_decide)).then("declined")
     _by_day(connection, _MARK, changed.select(**_STORED_KEY, **marks, declined=on_record))
     updates = _log(connection, events, heads)
+    # An update that never is a row escapes `reconcile`, though a row of another day may belong with it. Not so one
+    # on the last day there is, if it has its payment's day or if `find_earlier` has looked for it.
+    is_looked_for = (pl.col("utc_day") == pl.col("head_time").dt.date()) | pl.col("score").is_null()
+    is_placed = (is_looked_for & (pl.col("utc_day") >= max(days, default=date.min))) | (not rule.days)
 
     others = events.filter(pl.col("origin") == NEW, ~pl.col("is_head"))
     others = rows[others["row"]].with_columns(others.select("payment", pl.col("^head_.*$"), id="head_name"))
@@ -134,27 +142,39 @@ def _merge(connection: Connection, keys: pl.DataFrame, rule: EventRule, rows: pl
         removed.select("time", transactions=-1, conflicts=-pl.col("conflict").cast(pl.Int32)),
         changed.select("time", unreconciled=got_word, conflicts=conflicts - pl.col("conflict")),
         filled.select("time"),
+        updates.filter(~is_placed).select(time="head_time", unreconciled=1),
     ]
-    return Merged(inserted.drop("row"), pl.concat(changes, how="diagonal_relaxed"), updates, filled.height)
+    return Merged(inserted.drop("row"), pl.concat(changes, how="diagonal_relaxed"), updates.height, filled.height)
 
 
-def _gather(connection: Connection, keys: pl.DataFrame, rows: pl.DataFrame, layouts: Sequence[Layout]) -> pl.DataFrame:
+def _gather(
+    connection: Connection,
+    keys: pl.DataFrame,
+    rows: pl.DataFrame,
+    layouts: Sequence[Layout],
+    days: Sequence[date],
+    reach: int,
+) -> pl.DataFrame:
     """Put the ids' logged events, their stored rows and the new rows into one frame."""
-    query = f"SELECT {', '.join(EVENT)} FROM {payment_events} WHERE id = ANY(ARRAY(SELECT {_IDS}))"
-    logged = read_frame(connection, query, EVENT, _as_ids(keys))
-    keys = pl.concat([keys, logged.select("id", utc_day=pl.col("time").dt.date())]).unique()
-    parts, days = [pl.DataFrame(schema=_STORED)], set(partition_days(connection))
+    query = f"SELECT {', '.join(EVENT)} FROM {payment_events} WHERE id = ANY(ARRAY(SELECT {IDS}))"
+    logged = read_frame(connection, query, EVENT, as_ids(keys))
+    logged_days = logged.select("id", utc_day=pl.col("time").dt.date())
+    # Each later event lets the payment reach so much further.
+    ends = logged_days.group_by("id").agg(first=pl.min("utc_day"), last=pl.max("utc_day"))
+    beyond = pl.date_ranges(pl.col("first") + timedelta(reach + 1), pl.col("last") + timedelta(reach))
+    further = ends.filter(pl.col("first") < pl.col("last")).select("id", utc_day=beyond).explode("utc_day")
+    keys = pl.concat([keys, logged_days, further]).filter(pl.col("utc_day").is_in(days)).unique()
+    parts = [pl.DataFrame(schema=_STORED)]
     for (day,), part in keys.sort("id").group_by("utc_day"):
         # The range takes in the id's conflicts. OFFSET 0 holds the planner to the index, also without statistics.
         query = f"""
-            SELECT {", ".join(_STORED)} FROM {_IDS} sought, LATERAL (
+            SELECT {", ".join(_STORED)} FROM {IDS} sought, LATERAL (
                 SELECT * FROM {partition_name(day)}
                 WHERE id >= sought AND id < sought || ' )' AND (id = sought OR starts_with(id, sought || '{CONFLICT}'))
                 OFFSET 0
             ) t
         """
-        if day in days:
-            parts.append(read_frame(connection, query, _STORED, _as_ids(part)))
+        parts.append(read_frame(connection, query, _STORED, as_ids(part)))
     stored = pl.concat(parts).with_columns(pl.col(list(_MARKS)).fill_null(False))
     stored = stored.with_columns(
         stored_id="id", stored_word="decision", decision=pl.when(~pl.col("logged")).then("decision"), origin=STORED
@@ -223,8 +243,8 @@ def _free_names(payments: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     return payments.select("payment", name=pl.when(number == 1).then("id").otherwise(suffixed))
 
 
-def _log(connection: Connection, events: pl.DataFrame, heads: pl.DataFrame) -> int:
-    """Log the events that are not logged yet, and return how many of the batch's were news of a known payment."""
+def _log(connection: Connection, events: pl.DataFrame, heads: pl.DataFrame) -> pl.DataFrame:
+    """Log the events that are not logged yet, and give those of the batch that were news of a known payment."""
     events = events.join(heads.select("payment", "has_history", "was_stored"), on="payment", maintain_order="left")
     is_news = pl.struct("payment", "time").is_first_distinct() | (
         pl.struct("payment", "time", "decision").is_first_distinct() & pl.col("decision").is_not_null()
@@ -233,7 +253,7 @@ def _log(connection: Connection, events: pl.DataFrame, heads: pl.DataFrame) -> i
     unlogged = news.filter("has_history").with_columns(card=pl.when(~pl.col("head_is_erased")).then("card"))
     if unlogged.height:
         copy_in(connection, payment_events, conform(unlogged, EVENT))
-    return news.filter(pl.col("origin") == NEW, pl.col("was_stored") | ~pl.col("is_head")).height
+    return news.filter(pl.col("origin") == NEW, pl.col("was_stored") | ~pl.col("is_head"))
 
 
 def _by_day(connection: Connection, statement: str, rows: pl.DataFrame) -> None:
@@ -246,7 +266,7 @@ def _plain_id() -> pl.Expr:
     return pl.col("id").str.replace(f"(?s){pl.escape_regex(CONFLICT)}.*", "")
 
 
-def _as_ids(rows: pl.DataFrame) -> dict[str, str]:
+def as_ids(rows: pl.DataFrame) -> dict[str, str]:
     return {"ids": rows.select(pl.col("id").unique(maintain_order=True).implode()).write_json()}
 
 

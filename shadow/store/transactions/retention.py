@@ -12,7 +12,7 @@ from shadow.store.labels.join import join_labels
 from shadow.store.tables.labels import matches
 from shadow.store.tables.operations import seal
 from shadow.store.tables.service import rejects
-from shadow.store.tables.traffic import features, payment_events, rule_hits, traffic_hours
+from shadow.store.tables.traffic import conflict_ids, features, payment_events, rule_hits, traffic_hours
 from shadow.store.transactions.digests import refresh_digests
 from shadow.store.transactions.partitions import partition_days, partition_name
 from shadow.store.transactions.rows import day_start
@@ -47,6 +47,7 @@ def prune_transactions(engine: Engine, settings: Settings, before: datetime) -> 
         connection.execute(update(seal).values(pruned_before=watermark))
         start = day_start(watermark, settings.timezone)
         connection.execute(delete(payment_events).where(payment_events.c.time < start))
+        connection.execute(delete(conflict_ids).where(conflict_ids.c.utc_day < start.date()))
         unlabelled = ~exists().where(matches.c.id == rule_hits.c.id)
         connection.execute(delete(rule_hits).where(rule_hits.c.start < start, unlabelled))
         days = [day for day in partition_days(connection) if day < start.date()]

@@ -14,14 +14,16 @@ from shadow.domain.events import EventRule
 from shadow.errors import UnavailableError
 from shadow.store.db.frames import array_literal, quoted
 from shadow.store.labels.log import append_history
-from shadow.store.models.catalog import Layout, Version
+from shadow.store.models.catalog import Layout, Version, count_scored
 from shadow.store.models.timings import write_timings
 from shadow.store.tables.traffic import failures
 from shadow.store.transactions.events import Merged, find_earlier, insert_rows, merge_batch
-from shadow.store.transactions.features import write_features
+from shadow.store.transactions.features import queue_repair, write_features
+from shadow.store.transactions.repeats import are_repeats
 from shadow.store.transactions.traffic import count_changes
 
 MOST_ATTEMPTS = 100
+TRIED_AS_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class ScoredBatch:
     """The time that each model took here, if it ran here."""
     logged: Collection[str]
     """The models whose latency column came with the messages."""
+    versioned: Collection[str]
+    """The models whose version came with the messages."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def store_batch(connection: Connection, batch: ScoredBatch, rule: EventRule, *, 
     )
     # Left for `reconcile`, an update that carries no score would count as a failure of the champion.
     unscored = rows.filter(pl.col(score(layout.production.model)).is_null()) if layout.production else rows.clear()
-    merged = _write_rows(connection, rows, rule, find_earlier(connection, unscored, rule.days), expect_repeats)
+    merged = _write_rows(connection, rows, layout, rule, find_earlier(connection, unscored, rule.days), expect_repeats)
     new = merged.inserted
     write_features(connection, new)
     append_history(connection, new)
@@ -70,20 +74,33 @@ def store_batch(connection: Connection, batch: ScoredBatch, rule: EventRule, *, 
             name, scored = version.model, batch.rows[score(version.model)].count()
             seconds = batch.seconds.get(name, 0)
             write_timings(connection, its_rows, version.id, name, name in batch.logged, scored, seconds)
+            if name in batch.versioned:
+                count_scored(connection, version, its_rows.filter(pl.col(score(name)).is_not_null())["time"])
     return Written(merged.total("transactions"), merged.updates, merged.filled, merged.total("conflicts"))
 
 
 def _write_rows(
-    connection: Connection, rows: pl.DataFrame, rule: EventRule, earlier: pl.DataFrame, expect_repeats: bool
+    connection: Connection,
+    rows: pl.DataFrame,
+    layout: Layout,
+    rule: EventRule,
+    earlier: pl.DataFrame,
+    expect_repeats: bool,
 ) -> Merged:
     """Try a bare COPY, which is all that new payments need, and merge if the index refuses it."""
     for _ in range(MOST_ATTEMPTS):
         # Either error means that another row has one of the ids, or that another worker is writing one now.
         with suppress(psycopg.errors.UniqueViolation, psycopg.errors.DeadlockDetected), connection.begin_nested():
-            if expect_repeats or earlier.height:
-                return merge_batch(connection, rows, earlier, rule)
-            insert_rows(connection, rows)
-            return Merged(rows, rows.select("time", transactions=1, unreconciled=1, conflicts=0))
+            news = rows
+            # A feed of updates is spared looking all its rows up twice.
+            if expect_repeats and are_repeats(connection, rows.head(TRIED_AS_REPEATS), layout).any():
+                is_repeat = are_repeats(connection, rows, layout)
+                queue_repair(connection, rows.filter(is_repeat))
+                news = rows.filter(~is_repeat)
+            if news.height and (expect_repeats or earlier.height):
+                return merge_batch(connection, news, earlier, rule)
+            insert_rows(connection, news)
+            return Merged(news, news.select("time", transactions=1, unreconciled=1, conflicts=0))
         expect_repeats = True
     raise UnavailableError("Other workers kept storing the same ids. Try again.")
 
