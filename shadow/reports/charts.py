@@ -28,6 +28,8 @@ class Axis:
     low: float
     high: float
     name: str | None = None
+    periods: Sequence[tuple[float, float]] = ()
+    """On an axis of days: the edges of the periods that the points and bars stand for."""
 
 
 @dataclass(frozen=True)

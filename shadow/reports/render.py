@@ -12,6 +12,7 @@ from shadow.reports.csv_rows import as_csv
 from shadow.reports.data import as_json
 from shadow.reports.document import Document
 from shadow.reports.drawing import Plot
+from shadow.reports.readings import readings
 from shadow.reports.terminal import as_text
 from shadow.reports.wording import printable
 
@@ -64,7 +65,7 @@ def templates(*packages: str, markdown: bool = False) -> "Environment":
     if not markdown:
         # Dates are marked so that no line breaks inside one.
         environment.filters["dates"] = lambda text: Markup(_DATE.sub(_TIME, str(escape(printable(text)))))
-        environment.globals["Plot"] = Plot
+        environment.globals |= {"Plot": Plot, "readings": readings}
     return environment
 
 

@@ -191,3 +191,40 @@ def test_every_format_counts_the_payments_on_which_the_models_disagree(payments,
     old, new = pl.col("old") >= 0.5, pl.col("new") >= 0.5
     groups = [payments.filter(flagged) for flagged in (old & new, old & ~new, ~old & new, ~old & ~new)]
     assert disagreement_table(report.render(format), format) == [[len(rows), rows["fraud"].sum()] for rows in groups]
+
+
+def shown_on_hover(chart):
+    return [[line.text for line in strip.iter("tspan")] for strip in chart.svg.findall("g[@class='reading']")]
+
+
+def test_each_day_of_a_trend_and_a_curves_dot_show_their_values(payments, report):
+    daily = payments.group_by("time").agg(**rates("new")).sort("time")["recall"]
+    strips = shown_on_hover(Drawn.in_report(report, "Fraud caught (recall)"))
+    assert [lines[0] for lines in strips] == [str(day) for day in DAYS]
+    values = [re.fullmatch(r"new: (.+)% \((.+)% to (.+)%\)", lines[2]).groups() for lines in strips]
+    assert [float(value) for value, _, _ in values] == pytest.approx(list(100 * daily), abs=0.05)
+    assert all(float(low) < float(value) < float(high) for value, low, high in values)
+    live = payments.select(**rates("old")).row(0, named=True)
+    curve = shown_on_hover(Drawn.in_report(report, "Precision, against recall"))
+    assert any(f"old: {live['precision']:.1%} at {live['recall']:.1%} (the dot)" in lines for lines in curve)
+
+
+def test_an_unknown_value_is_not_shown_as_a_number_and_a_long_trend_keeps_its_latest_period():
+    days = range(DAYS[0].toordinal() - 99, DAYS[0].toordinal() + 1)
+    axis = Axis("day", days[0] - 0.5, days[-1] + 0.5, periods=[(day - 0.5, day + 0.5) for day in days])
+    series = Series("<b>", 0, [(day, None) for day in days], band=[(day, 0, 1234.5) for day in days])
+    strips = shown_on_hover(Drawn.of(Chart("", axis, Axis("number", 0, 2000), [series])))
+    assert (len(strips), strips[-1]) == (25, ["2026-03-01", "<b>: unknown (0 to 1,234)"])
+
+
+def test_the_saved_page_of_six_models_and_two_years_is_under_300_kb_and_names_no_address():
+    random, count = np.random.default_rng(2), 6000
+    fraud, models = random.random(count) < 0.2, [f"challenger_{number}" for number in range(6)]
+    days = pl.Series(np.datetime64("2024-01-01") + np.arange(count) % 730)
+    scores = {model: random.normal(0.3 + 0.3 * fraud, 0.15).clip(0, 1) for model in models}
+    rows = pl.DataFrame({"fraud": fraud, "time": days, "amount": 10.0, "country": np.arange(count) % 12} | scores)
+    columns = {"label": "fraud", "time": "time", "amount": "amount", "segments": ["country"]}
+    page = shadow.compare(rows, champion=models[0], challengers=models[1:], **columns).render("html")
+    assert len(page.encode()) < 300_000
+    assert "default-src 'none'" in page
+    assert not re.search(r"<script|https?:|@import|\bsrc=|url\((?!#)|href=\"(?!#|data:)", page)

@@ -84,7 +84,7 @@ def edges(week: Week) -> tuple[float, float]:
 
 
 def day_axis(weeks: Sequence[Week]) -> Axis:
-    return Axis("day", edges(weeks[0])[0], edges(weeks[-1])[1])
+    return Axis("day", edges(weeks[0])[0], edges(weeks[-1])[1], periods=[edges(week) for week in weeks])
 
 
 def young(weeks: Sequence[Week]) -> list[tuple[float, float]]:
