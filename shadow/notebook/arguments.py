@@ -18,7 +18,7 @@ from shadow.options import Option, worded
 
 Names = str | Sequence[str]
 Numbers = float | Sequence[float]
-_GOALS: Sequence[Goal] = ("min_precision", "min_recall", "max_fpr", "max_fnr", "capacity")
+_GOALS: Sequence[Goal] = ("min_precision", "min_recall", "max_fpr", "max_fnr", "capacity", "peak_capacity")
 
 
 class Spelt(TypedDict, total=False):
@@ -52,6 +52,7 @@ class Asked(TypedDict, total=False):
     max_fpr: Numbers
     max_fnr: Numbers
     capacity: Numbers
+    peak_capacity: Numbers
     review_capacity: float
     threshold: Numbers | Mapping[str, Numbers]
     false_positive_cost: float

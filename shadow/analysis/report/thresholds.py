@@ -8,7 +8,7 @@ from shadow.analysis.metrics.segments import segment_fields
 from shadow.analysis.period import Period
 from shadow.analysis.report.notes import data_notes
 from shadow.analysis.thresholds.best_bands import BestBands, best_bands
-from shadow.analysis.thresholds.options import Target, implied
+from shadow.analysis.thresholds.options import CAPACITIES, Target, implied
 from shadow.analysis.thresholds.request import ThresholdRequest
 from shadow.analysis.thresholds.study import Study, study
 from shadow.config.fields import Transactions
@@ -110,7 +110,7 @@ def _notes(window: Period, whole: Study, targets: Mapping[str, Sequence[Target]]
             yield f"{model.name} scored on another scale before {model.same_scale_since}, so those days are left out."
         if model.sample < 1 and model.name in whole.models:
             yield f"{model.name} is given a sample. Its flags a day, and a capacity, are scaled to all the traffic."
-    if not window.evidence.dated and any(each.goal == "capacity" for listed in targets.values() for each in listed):
+    if not window.evidence.dated and any(each.goal in CAPACITIES for listed in targets.values() for each in listed):
         yield Phrase("Without ", Option("time"), ", the capacity takes all the transactions as one day's.")
     if costs and not (costs.false_positive or costs.lost_margin):
         yield "A false positive is taken to cost nothing, so the least cost catches every fraud at any price."

@@ -10,7 +10,7 @@ from shadow.analysis.period import Period
 from shadow.analysis.thresholds.digits import shortest_above
 from shadow.analysis.thresholds.options import Option, Target, choose, options, with_threshold
 from shadow.analysis.thresholds.study import sweep
-from shadow.analysis.thresholds.what_if import as_configured
+from shadow.analysis.thresholds.what_if import WhatIf, as_configured, daily_scored
 from shadow.config.review import Costs
 from shadow.domain.model import Model
 
@@ -18,6 +18,8 @@ from shadow.domain.model import Model
 EXPLORED_FLAGS = 1_000_000
 # The sliders reach to this many times the flags of the live threshold, or to this share of the traffic.
 SLIDER_RANGE, SLIDER_SHARE = 5, 0.02
+# Two models count as having scored the same payments if their counts differ by no more than this share.
+SAME_PAYMENTS = 0.01
 
 
 class Explorer:
@@ -53,6 +55,17 @@ class Explorer:
         currencies = period.within(evidence.totals)["currency"].unique()
         self.currency: str | None = currencies[0] if len(currencies) == 1 else None
         self.options = lru_cache(64)(self._options)
+        self._with_champion = period.only(list(daily_scored(period, model)))
+        self.champion = evidence.champion
+        self.production = lru_cache(8)(self._production)
+
+    def _production(self, costs: Costs | None) -> WhatIf | None:
+        """Give what the champion did on this model's days. None if it scored other payments, as sums would mislead."""
+        period = self._with_champion
+        scored = sum(daily_scored(period, self.champion).values())
+        if not scored or abs(scored - self.sweep.scored) > SAME_PAYMENTS * scored:
+            return None
+        return as_configured(period, self.champion, costs)[0]
 
     def _options(self, targets: tuple[Target, ...], costs: Costs | None) -> list[Option]:
         (tried,) = options(self.period, self.model, [self.sweep], [targets], costs)

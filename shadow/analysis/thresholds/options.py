@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from shadow.domain.figure import counted
 from shadow.domain.model import Model
 from shadow.domain.policy import Policy
 
-Goal = Literal["live", "rules", "given", "min_precision", "min_recall", "max_fpr", "max_fnr", "capacity", "least_cost"]
+Capacity = Literal["capacity", "peak_capacity"]
+Goal = Literal["live", "rules", "given", "min_precision", "min_recall", "max_fpr", "max_fnr", Capacity, "least_cost"]
+CAPACITIES: Sequence[Capacity] = get_args(Capacity)
 Status = Literal["met", "unmet", "unknown"]
 
 # A recall of 7 in 10 meets an FNR of 0.3, whatever the last bit of either says.
@@ -52,7 +54,8 @@ class Target:
             "min_recall": f"Recall at least {share}",
             "max_fpr": f"FPR at most {share}",
             "max_fnr": f"FNR at most {share}",
-            "capacity": f"At most {round(self.value, 1):,.10g} flags a day",
+            "capacity": f"At most {round(self.value, 1):,.10g} flags on the average day",
+            "peak_capacity": f"At most {round(self.value, 1):,.10g} flags on any day",
             "least_cost": "Least cost",
         }[self.goal]
 
@@ -126,7 +129,10 @@ def choose(sweep: Sweep, policy: Policy, target: Target, costs: Costs | None = N
         return Choice("met", policy.risk(target.value))
     if target.goal in _NEEDS and (reason := _why_not(sweep, target.goal, costs)):
         return Choice("unknown", reason=reason)
-    cut = _within_capacity(sweep, target.value) if target.goal == "capacity" else _best(sweep, target, costs)
+    if target.goal in CAPACITIES:
+        cut = (_within_capacity if target.goal == "capacity" else _within_peak)(sweep, target.value)
+    else:
+        cut = _best(sweep, target, costs)
     return Choice("unmet", reason=cut) if isinstance(cut, str) else Choice("met", cut)
 
 
@@ -146,6 +152,17 @@ def _within_capacity(sweep: Sweep, daily: float) -> float | str:
         fewest = flagged[first - 1] / sweep.days
         return f"No threshold flags so few: the highest score alone flags {round(fewest, 1):,.10g} a day."
     return float(sweep.cuts[flagged == flagged[first]][-1])
+
+
+def _within_peak(sweep: Sweep, daily: float) -> float | str:
+    """Give the lowest cut that keeps every day's flags within the capacity."""
+    runners_up = sweep.runners_up
+    too_low = runners_up[int(min(daily * sweep.day_share + 1e-6, len(runners_up) - 1))]
+    flags = sweep.flagged[sweep.cuts.searchsorted(too_low, "right")]
+    if not flags:
+        fewest = (runners_up == runners_up[0]).sum() / sweep.day_share
+        return f"No threshold flags so few: the highest score alone flags {round(fewest, 1):,.10g} on one day."
+    return float(sweep.cuts[sweep.flagged == flags][-1])
 
 
 def _best(sweep: Sweep, target: Target, costs: Costs | None) -> float | str:

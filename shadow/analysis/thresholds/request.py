@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from shadow.analysis.thresholds.options import Goal, Target
+from shadow.analysis.thresholds.options import CAPACITIES, Goal, Target
 from shadow.config.review import Costs
 from shadow.errors import InputError
 from shadow.options import Option
@@ -29,11 +29,11 @@ class ThresholdRequest:
 
     def __post_init__(self) -> None:
         for target in self.targets():
-            if target.goal == "capacity" and not 0 < target.value <= MOST_CAPACITY:
+            if target.goal in CAPACITIES and not 0 < target.value <= MOST_CAPACITY:
                 raise InputError(
-                    Option("capacity"), f": {target.value:g} is no number of flags a day. Give one above 0."
+                    Option(target.goal), f": {target.value:g} is no number of flags a day. Give one above 0."
                 )
-            if target.goal != "capacity" and not 0 <= target.value <= 1:
+            if target.goal not in CAPACITIES and not 0 <= target.value <= 1:
                 raise InputError(
                     Option(target.goal),
                     f": {target.value:g} is not a share. Give one from 0 to 1, such as 0.8 for 80%.",

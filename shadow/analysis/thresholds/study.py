@@ -20,10 +20,10 @@ from shadow.analysis.period import Period
 from shadow.analysis.thresholds.bands import Calibration, Lift, calibration, lift
 from shadow.analysis.thresholds.correlation import MOST_ROWS, Correlation, correlations
 from shadow.analysis.thresholds.digits import shortest
-from shadow.analysis.thresholds.options import Option, Target, choose, implied, options, with_threshold
+from shadow.analysis.thresholds.options import CAPACITIES, Option, Target, choose, implied, options, with_threshold
 from shadow.analysis.thresholds.points import Point, curve
 from shadow.analysis.thresholds.sweep import Sweep, Sweeper
-from shadow.analysis.thresholds.what_if import daily_scored, days_scored
+from shadow.analysis.thresholds.what_if import daily_scored, day_share, days_scored
 from shadow.config.review import Costs, Review
 from shadow.domain.columns import Floats, amount_sizes, risk, segment
 from shadow.domain.figure import Basis
@@ -143,7 +143,7 @@ def _of_model(
     sweeps = _sweeps(period, model, sweepers, groups)
     scored = sum(each.scored for each in sweeps)
     shared_out = [
-        [replace(t, value=t.value * each.scored / scored) if t.goal == "capacity" and scored else t for t in targets]
+        [replace(t, value=t.value * each.scored / scored) if t.goal in CAPACITIES and scored else t for t in targets]
         for each in sweeps
     ]
     overviews = _overviews(period, model, sweeps, shared_out, costs, groups)
@@ -189,7 +189,7 @@ def _sweepers(
     frauds = frauds.select(
         "weight", "amount", risk=pl.when(risks >= lowest_cut).then(risks).otherwise(-inf), group=groups.number
     )
-    flags = [int(target.value * len(period.digests)) + 2 for target in targets if target.goal == "capacity"]
+    flags = [int(target.value * len(period.digests)) + 2 for target in targets if target.goal in CAPACITIES]
     cells = period.cells([Split(model, [inf])], groups.field)
     return [
         Sweeper(
@@ -206,7 +206,8 @@ def _sweep_top_rows(period: Period, model: Model, targets: Sequence[Target]) -> 
     """Sweep the digests' top rows alone, down to the lowest cut that all of them serve.
 
     One stand-in at minus infinity holds all the fraud below that, for a single flag. No real threshold down there
-    could do better, so a target that does not choose the stand-in has its true answer.
+    could do better, so a target that does not choose the stand-in has its true answer. The rows do not come a day at a
+    time, so this cannot serve a peak capacity.
     """
     floors = [digest.floors[model.name] for digest in period.scored_by(model).digests]
     cut = min([max(floors, default=-inf), *_cuts(model, targets)])
@@ -238,8 +239,8 @@ def _sweeps(
     def flagged_amounts(number: int) -> Floats:
         return in_steps()[number][:0:-1].cumsum()[::-1]
 
-    days = days_scored(period, model)
-    sweeps = [sweeper.sweep(days, partial(flagged_amounts, n)) for n, sweeper in enumerate(sweepers)]
+    days, share = days_scored(period, model), day_share(period, model)
+    sweeps = [sweeper.sweep(days, share, partial(flagged_amounts, n)) for n, sweeper in enumerate(sweepers)]
     return sweeps
 
 

@@ -45,6 +45,10 @@ class Sweep:
     flagged: Ints
     exact_above: float
     """Every score above this is among the cuts."""
+    runners_up: Floats
+    """At place `n`, the highest score that any one day has after its `n` highest. Any cut above it keeps to `n` a day."""
+    day_share: float
+    """The part of a day's traffic that the model scored, if it is given a sample, or else 1."""
     steps: Steps
     knowledge: Knowledge
     bands: tuple[Ints, Floats] | None
@@ -94,12 +98,13 @@ class Sweeper:
         self._flagged = np.zeros(len(self._grid), np.int64)
         self._above = np.zeros(len(self._risks), np.int64)
         self._top = np.empty(0)
+        self._runners_up = np.array([-np.inf])
         self._lowest = np.inf
         self.scored = 0
         self._in_band, self._band_sums = np.zeros(len(BAND_EDGES), np.int64), np.zeros(len(BAND_EDGES))
 
     def add(self, ranked: Floats) -> None:
-        """Count some scores, given in ascending order. The first piece sets the spread, so start with a large one."""
+        """Count a day's scores, given in ascending order. The first day sets the spread, so start with a large one."""
         if not len(ranked):
             return
         if not self.scored:
@@ -110,6 +115,8 @@ class Sweeper:
         self._flagged += count_reaching(ranked, self._grid)
         self._above += len(ranked) - ranked.searchsorted(self._risks, "right")
         high = ranked[-self._depth :]
+        shorter, longer = sorted([self._runners_up, np.append(high[::-1], -np.inf)[: self._depth]], key=len)
+        self._runners_up = np.concatenate([np.maximum(shorter, longer[: len(shorter)]), longer[len(shorter) :]])
         if len(self._top) == self._depth:
             high = high[high.searchsorted(self._top[0]) :]
         self._top = np.sort(np.concatenate([self._top, high]))[-self._depth :]
@@ -118,7 +125,7 @@ class Sweeper:
             self._in_band += [len(band) for band in bands]
             self._band_sums += [band.sum() for band in bands]
 
-    def sweep(self, days: float, flagged_amounts: Callable[[], Floats]) -> Sweep:
+    def sweep(self, days: float, day_share: float, flagged_amounts: Callable[[], Floats]) -> Sweep:
         # A tie may have been cut through at the lowest score that was kept.
         edge = float(self._top[0]) if self.scored > self._depth else -np.inf
         top, first = np.unique(self._top, return_index=True)
@@ -138,6 +145,8 @@ class Sweeper:
             cuts,
             flagged,
             edge,
+            self._runners_up,
+            day_share,
             steps,
             self._knowledge if self.scored else Knowledge("unknown", NOTHING_SCORED, NOTHING_SCORED),
             (self._in_band, self._band_sums) if self.scored and self._probabilities() else None,

@@ -7,7 +7,7 @@ from math import inf
 
 import polars as pl
 
-from shadow.analysis.cells import Split
+from shadow.analysis.cells import Split, is_flagged
 from shadow.analysis.digest import ALL
 from shadow.analysis.metrics.definitions import METRICS
 from shadow.analysis.metrics.scorecard import ALL_TRAFFIC, Figures, Groups, Scorecard, figures_of
@@ -25,8 +25,14 @@ class WhatIf:
     """None: flag nothing, or go by rules."""
     flagged: int
     flagged_per_day: float
+    daily_flags: Sequence[float]
+    """The flags of each day that has any, ascending."""
     figures: Figures
     """All of `METRICS`."""
+
+    @property
+    def peak_per_day(self) -> float:
+        return max(self.daily_flags, default=0.0)
 
 
 def what_if(
@@ -37,12 +43,13 @@ def what_if(
     if not ascending:
         return [[] for _ in cuts]
     splits, level = [Split(model, ascending)], pl.col(action(model.name))
-    cells, tallies = period.cells(splits, groups.field), []
+    cells, tallies, daily = period.cells(splits, groups.field), [], []
     for of_option in zip(*cuts, strict=True):
         needed = pl.lit(pl.Series([ascending.index(cut) + 1 for cut in of_option])).gather(groups.number)
         scorecard = Scorecard(period, model, cells, splits, (level >= needed) * Action.DECLINE, groups)
         tallies.append(scorecard.tally(period))
-    outcomes = _outcomes(period, model, Tally.side_by_side(tallies), costs)
+        daily += _daily_flags(cells.filter(level >= needed), groups)
+    outcomes = _outcomes(period, model, Tally.side_by_side(tallies), daily, costs)
 
     def tried(place: int, cut: float) -> WhatIf:
         return replace(outcomes[place], threshold=model.policy.risk(cut) if cut < inf else None)
@@ -55,15 +62,25 @@ def what_if(
 def as_configured(period: Period, model: Model, costs: Costs | None, groups: Groups = ALL_TRAFFIC) -> list[WhatIf]:
     """Give what the model's own actions did in each group."""
     splits = [Split(model)]
-    scorecard = Scorecard(period, model, period.cells(splits, groups.field), splits, pl.col(action(model.name)), groups)
-    return _outcomes(period, model, scorecard.tally(period), costs)
+    cells = period.cells(splits, groups.field)
+    tally = Scorecard(period, model, cells, splits, pl.col(action(model.name)), groups).tally(period)
+    return _outcomes(period, model, tally, _daily_flags(cells.filter(is_flagged(model)), groups), costs)
 
 
-def _outcomes(period: Period, model: Model, tally: Tally, costs: Costs | None) -> list[WhatIf]:
+def _daily_flags(flagged_cells: pl.DataFrame, groups: Groups) -> list[list[int]]:
+    days = flagged_cells.group_by("day", group=groups.number).agg(pl.col("transactions").sum())
+    by_group = dict(days.group_by("group").agg(pl.col("transactions").sort()).iter_rows())
+    return [by_group.get(number, []) for number in range(len(groups.values))]
+
+
+def _outcomes(
+    period: Period, model: Model, tally: Tally, daily: Sequence[Sequence[int]], costs: Costs | None
+) -> list[WhatIf]:
     days, flags = days_scored(period, model) or 1, tally.transactions[1:].sum(0).astype(int).tolist()
+    share = day_share(period, model)
     return [
-        WhatIf(None, count, count / days, {name: figures[name] for name in METRICS})
-        for count, figures in zip(flags, figures_of(period, tally, costs, list(METRICS)), strict=True)
+        WhatIf(None, count, count / days, [day / share for day in by_day], {name: figures[name] for name in METRICS})
+        for count, by_day, figures in zip(flags, daily, figures_of(period, tally, costs, list(METRICS)), strict=True)
     ]
 
 
@@ -80,3 +97,8 @@ def days_scored(period: Period, model: Model) -> float:
     return (
         sum(count / period.evidence.traffic[day] for day, count in counts.items()) if model.sample < 1 else len(counts)
     )
+
+
+def day_share(period: Period, model: Model) -> float:
+    """Give the part of the mean day's traffic that a model with a sample scored. For any other it is 1."""
+    return (days_scored(period, model) / max(len(daily_scored(period, model)), 1) or 1) if model.sample < 1 else 1

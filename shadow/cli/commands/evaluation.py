@@ -31,6 +31,10 @@ SHARES: "dict[Goal, str]" = {
     "max_fpr": "the best recall at this false-positive rate or less",
     "max_fnr": "the fewest flags that miss this share of fraud or less",
 }
+CAPACITIES: "dict[Goal, str]" = {
+    "capacity": "at most this many flags on the average day",
+    "peak_capacity": "at most this many flags on any day",
+}
 
 
 @command(
@@ -116,7 +120,10 @@ def share(text: str) -> float:
         option(as_flag(Option(goal)), type=share, action="append", default=[], metavar="SHARE", help=meaning)
         for goal, meaning in SHARES.items()
     ),
-    option("--capacity", type=float, action="append", default=[], metavar="N", help="at most this many flags a day"),
+    *(
+        option(as_flag(Option(goal)), type=float, action="append", default=[], metavar="N", help=meaning)
+        for goal, meaning in CAPACITIES.items()
+    ),
     option("--review-capacity", type=float, metavar="N", help="for the best bands: at most this many reviews a day"),
     option("--threshold", action="append", default=[], metavar="[MODEL=]X", help="what this one would have done"),
     *COSTS,
@@ -167,7 +174,7 @@ def _request(args: Namespace, models: Sequence[str]) -> "ThresholdRequest":
     from shadow.analysis.thresholds.request import ThresholdRequest
 
     return ThresholdRequest(
-        {**{goal: getattr(args, goal) for goal in SHARES}, "capacity": args.capacity},
+        {goal: getattr(args, goal) for goal in SHARES | CAPACITIES},
         [parse_threshold(text, models) for text in args.threshold],
         args.false_positive_cost,
         args.missed_fraud_fee,

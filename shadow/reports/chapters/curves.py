@@ -53,15 +53,17 @@ def sections(report: Report) -> Iterator[Section]:
 
 def option_table(title: str, options: Sequence[tuple[str, Option]]) -> Section:
     shown = {"recall": "recall", "precision": "precision", "fpr": "per_10k", "cost": "count"}
-    table: list[Row] = [["", "Threshold", "Flags a day", "Recall", "Precision", "Good flagged per 10,000", "Cost"]]
+    volumes = "Flags a day", "Busiest day"
+    table: list[Row] = [["", "Threshold", *volumes, "Recall", "Precision", "Good flagged per 10,000", "Cost"]]
     reasons: dict[str, None] = {}
     for name, option in options:
         if outcome := option.outcome:
             figures = (cell(metric, outcome.figures[key]) for key, metric in shown.items())
             threshold = threshold_text(outcome.threshold, option.target.goal == "rules")
-            table.append([name.replace(" fpr ", " FPR "), threshold, f"{outcome.flagged_per_day:,.1f}", *figures])
+            flags = f"{outcome.flagged_per_day:,.1f}", f"{outcome.peak_per_day:,.0f}"
+            table.append([name.replace(" fpr ", " FPR "), threshold, *flags, *figures])
         else:
-            table.append([name, Cell(option.status, tone="unknown"), *[""] * (len(shown) + 1)])
+            table.append([name, Cell(option.status, tone="unknown"), *[""] * (len(shown) + len(volumes))])
             reasons[option.reason or ""] = None
     note = "An option is chosen on the same days that it is measured on, so it will do a little worse on others."
     if any(option.target.goal == "rules" for _, option in options):

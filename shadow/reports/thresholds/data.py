@@ -27,7 +27,7 @@ Row = dict[str, Any]
 
 _BOUNDED = [name for name, metric in METRICS.items() if not metric.is_count]
 _WHERE = ("field", "value", "model", "basis")
-_OUTCOME = ("threshold", "flagged", "flagged_per_day")
+_OUTCOME = ("threshold", "flagged", "flagged_per_day", "peak_per_day")
 _BOUNDS = [f"{name}_{end}" for name in _BOUNDED for end in ("low", "high")]
 COLUMNS = {
     "options": [*_WHERE, "goal", "target", "status", *_OUTCOME, *METRICS, *_BOUNDS, "reason"],

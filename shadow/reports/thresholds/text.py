@@ -5,7 +5,7 @@ from itertools import groupby
 
 from shadow.analysis.metrics.definitions import METRICS, NO_COSTS
 from shadow.analysis.report.thresholds import Thresholds
-from shadow.analysis.thresholds.options import Option
+from shadow.analysis.thresholds.options import CAPACITIES, Option
 from shadow.analysis.thresholds.study import Overview, Study
 from shadow.analysis.thresholds.what_if import WhatIf
 from shadow.config.review import Costs
@@ -59,10 +59,11 @@ def _options(model: str, overview: Overview) -> Iterator[Section]:
     outcomes = [outcome for _, outcome in met]
     daily = overview.days != 1
     counts, rates = _known(COUNTS, outcomes), _known(RATES, outcomes)
-    table = [["", "Threshold", "Flagged", *["A day"] * daily, *(COLUMNS[metric] for metric in counts)]]
+    table = [["", "Threshold", "Flagged", *["A day", "Peak"] * daily, *(COLUMNS[metric] for metric in counts)]]
     for target, outcome in met:
         threshold = threshold_text(outcome.threshold, target.goal == "rules")
-        volume = threshold, f"{outcome.flagged:,}", *[f"{outcome.flagged_per_day:,.1f}"] * daily
+        per_day = [f"{outcome.flagged_per_day:,.1f}", f"{outcome.peak_per_day:,.0f}"]
+        volume = threshold, f"{outcome.flagged:,}", *per_day * daily
         table.append([target.name, *volume, *(_money_in_full(metric, outcome.figures[metric]) for metric in counts)])
     reasons = _reasons(overview.options)
     basis = [BASES[overview.basis]] if overview.scored else []
@@ -144,7 +145,7 @@ def _segment(field: str, model: str, studies: Sequence[Study], options: Sequence
             cells = [threshold_text(outcome.threshold, option.target.goal == "rules"), f"{outcome.flagged:,}", *figures]
         table.append([study.value, f"{study.transactions:,}", *cells])
     target = options[0].target
-    name = "The capacity, shared by traffic" if target.goal == "capacity" else target.name
+    name = f"The {target.goal.replace('_', ' ')}, shared by traffic" if target.goal in CAPACITIES else target.name
     reasons = [option.reason for option in options if option.status == "unknown"]
     reasons += [option.outcome.figures[metric].reason for option in options if option.outcome for metric in metrics]
     footnotes = [f"Unknown: {reason}" for reason in dict.fromkeys(reasons) if reason]

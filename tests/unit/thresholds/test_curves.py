@@ -158,17 +158,31 @@ def test_the_segments_together_keep_to_a_capacity():
     assert 98 <= daily <= 100
 
 
+@pytest.mark.parametrize(("decimals", "limit"), [(9, 30), (1, 30), (1, 400), (0, 75.5), (9, 1000), (9, 1e9)])
+def test_a_peak_capacity_gives_the_lowest_threshold_that_every_day_keeps_to(decimals, limit):
+    rows = traffic(decimals=decimals).filter((pl.col("day") != START) | (pl.col("hour") < 12))
+    days = [day["score:a"].to_numpy() for day in rows.partition_by("day")]
+    flags = {cut: sorted(int((day >= cut).sum()) for day in days) for cut in rows["score:a"].unique()}
+    lowest = min(cut for cut, daily in flags.items() if daily[-1] <= limit)
+    (whole,) = study(period(rows), {"a": [Target("peak_capacity", limit)]}, None)
+    chosen = whole.models["a"].overview.options[0].outcome
+    assert (chosen.threshold, chosen.daily_flags, chosen.peak_per_day) == (lowest, flags[lowest], flags[lowest][-1])
+
+
 def test_a_sampled_models_capacity_is_that_of_all_the_traffic():
     window = period(traffic(decimals=9).with_columns(pl.when(pl.int_range(pl.len()) % 10 == 0).then("score:a")))
     found = option(window, Target("capacity", 100), model=replace(A, sample=0.1)).outcome
     assert (found.flagged, found.flagged_per_day) == (30, pytest.approx(100))
+    peak = option(window, Target("peak_capacity", 100), model=replace(A, sample=0.1)).outcome.peak_per_day
+    assert peak == pytest.approx(100)
 
 
 def test_a_constant_model_has_no_rank_correlation_and_meets_no_capacity():
     rows = traffic().with_columns(pl.lit(0.0).alias("score:a"))
-    (whole,) = study(period(rows), {"a": [Target("capacity", 5)], "b": []}, None)
+    (whole,) = study(period(rows), {"a": [Target("capacity", 5), Target("peak_capacity", 5)], "b": []}, None)
     assert whole.correlations[0].spearman is None
     assert whole.models["a"].overview.options[0].reason.endswith("flags 1,000 a day.")
+    assert whole.models["a"].overview.options[1].reason.endswith("flags 1,000 on one day.")
 
 
 def test_flagging_nothing_can_be_the_cheapest():
