@@ -17,7 +17,7 @@ from shadow.scheduler.cron import Crontab
 from shadow.store.database import database_errors
 from shadow.store.db.locks import locked
 from shadow.store.models.roles import with_roles
-from shadow.store.monitoring.runs import finish_run, start_run
+from shadow.store.monitoring.runs import finish_run, job_lock, start_run
 
 OFF = "off"
 
@@ -70,7 +70,7 @@ def run_job(
     `due` is asked with the lock held, so of two schedulers only one finds a time due.
     """
     now = now or datetime.now(settings.zone)
-    with locked(engine, f"job {job.name}", wait=False) as acquired:
+    with locked(engine, job_lock(job.name), wait=False) as acquired:
         if not acquired or not (times := due(now)):
             return None
         with engine.begin() as connection:

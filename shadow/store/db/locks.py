@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, Engine, func, select
+from sqlalchemy import Connection, Engine, TextClause, func, select, text
 
 
 def lock(connection: Connection, name: str, *, wait: bool = True) -> bool:
@@ -27,6 +27,14 @@ def locked(engine: Engine, name: str, *, wait: bool = True) -> Iterator[bool]:
 def share(connection: Connection, name: str) -> None:
     """Keep `lock` waiting until the transaction ends, without holding up others who share."""
     connection.execute(select(func.pg_advisory_xact_lock_shared(_key(name))))
+
+
+def is_held(name: str) -> TextClause:
+    """Give the SQL that says whether anyone has the lock. Trying to take it would turn its next taker away."""
+    return text(f"""EXISTS (
+        SELECT FROM pg_locks WHERE locktype = 'advisory' AND (classid, objid, objsubid) = (0, {_key(name)}, 1)
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    )""")
 
 
 def _key(name: str) -> int:

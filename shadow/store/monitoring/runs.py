@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from shadow.store.db.locks import is_held
 from shadow.store.tables.service import heartbeats, job_runs
 
 HEARTBEAT_SECONDS = 10
@@ -22,6 +23,10 @@ class Run:
     outcome: str
     """running, succeeded, failed or interrupted."""
     summary: str | None
+
+
+def job_lock(job: str) -> str:
+    return f"job {job}"
 
 
 def start_run(connection: Connection, job: str, now: datetime) -> int:
@@ -39,10 +44,13 @@ def finish_run(connection: Connection, run: int, outcome: str, summary: str) -> 
 
 def latest_runs(connection: Connection, job: str, most: int, outcomes: Sequence[str] = ()) -> list[Run]:
     """List the newest first. With `outcomes`, only the runs that ended so."""
-    query = select(*job_runs.c["job", "started_at", "finished_at", "outcome", "summary"]).filter_by(job=job)
+    # A process that is killed cannot record it, but its lock goes with it.
+    runs, stored = job_runs.c, job_runs.c.outcome
+    outcome = case((stored != "running", stored), (is_held(job_lock(job)), stored), else_="interrupted")
+    query = select(runs.job, runs.started_at, runs.finished_at, outcome, runs.summary).filter_by(job=job)
     if outcomes:
-        query = query.where(job_runs.c.outcome.in_(outcomes))
-    return [Run(*row) for row in connection.execute(query.order_by(job_runs.c.id.desc()).limit(most))]
+        query = query.where(outcome.in_(outcomes))
+    return [Run(*row) for row in connection.execute(query.order_by(runs.id.desc()).limit(most))]
 
 
 def last_run(connection: Connection, job: str, *outcomes: str) -> Run | None:

@@ -11,8 +11,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from shadow.errors import UnavailableError
 from shadow.services.prometheus import render_metrics
 from shadow.store.database import open_database
+from shadow.store.db.locks import locked
 from shadow.store.monitoring.incidents import Incident, acknowledge, save_incident
-from shadow.store.monitoring.runs import beat, finish_run, start_run
+from shadow.store.monitoring.runs import beat, finish_run, job_lock, start_run
 from shadow.store.transactions.positions import Position, set_position
 from tests.support.project import START, label, payment
 
@@ -69,7 +70,8 @@ def busy(project):
         save_incident(connection, Incident("rejects", None, START, "", "", resolved_on=START))
         finish_run(connection, start_run(connection, "retention", datetime.now(UTC)), "failed", "")
         start_run(connection, "retention", datetime.now(UTC) - timedelta(hours=3))
-    return project
+    with open_database(project.settings) as engine, locked(engine, job_lock("retention")):
+        yield project
 
 
 def test_a_new_installation_has_counts_and_nothing_else(project):
