@@ -27,11 +27,11 @@ def psi(bins: Bins) -> float:
     return float(result.drift_score)
 
 
-def snapshot(columns: Mapping[str, tuple[Bins, float]], day: date) -> Run:
-    """Report on the columns, each given by its title with its bins and its limit."""
+def snapshot(columns: Mapping[str, tuple[Bins, float, str]], day: date) -> Run:
+    """Report on the columns, each given by its title with its bins, its limit and our verdict."""
     titles = [f"{n}. {title[:100].translate(INERT)}" for n, title in enumerate(columns, 1)]
     current, reference, metrics = {}, {}, []
-    for title, (bins, limit) in zip(titles, columns.values(), strict=True):
+    for title, (bins, limit, _) in zip(titles, columns.values(), strict=True):
         # The number keeps values apart that are alike once shortened, and stops Plotly reading them as numbers.
         numbered = (f"{n:02}: {label[:60].translate(INERT)}" for n, label in enumerate(bins.labels, 1))
         labels = np.array(list(numbered), object)
@@ -43,6 +43,10 @@ def snapshot(columns: Mapping[str, tuple[Bins, float]], day: date) -> Run:
     run = Report(metrics, tags=["shadow"]).run(*sides, timestamp=datetime.combine(day, time()), name=snapshot_name(day))
     for tab in (tab for widget in run._widgets for tab in widget.tabs):
         _open_on_shares(tab.widget.params)
+    headings = [counter for widget in run._widgets for counter in (widget.params or {}).get("counters", ())]
+    for heading, (*_, verdict) in zip(headings, columns.values(), strict=True):
+        # Evidently's own verdict goes by PSI alone, and would contradict a finding of another kind.
+        heading["label"] = f"{verdict} {heading['label'].partition('. ')[2]}"
     return run
 
 

@@ -71,15 +71,15 @@ class SampledDays:
         summary = f"Of {counted(len(columns), 'column')}: {parts or 'none'}."
         return DayDrift(day, state, summary, self._days[day].transactions, columns)
 
-    def charts(self, drift: DayDrift, most: int) -> dict[str, tuple[Bins, float]]:
-        """Give the bins and limits of the day's first columns, by title."""
+    def charts(self, drift: DayDrift, most: int) -> dict[str, tuple[Bins, float, str]]:
+        """Give the bins, limits and verdicts of the day's first columns, by title."""
         sample = self._sample(drift.day)
         columns = {(each.subject.kind, each.subject.name): each for each in self._columns(drift.day)}
         charts = {}
         for shown in [each for each in drift.columns if each.limit][:most]:
             column = columns[shown.kind, shown.name]
             if shown.limit and (bins := pair(column.key, sample, self._reference(column)).binned):
-                charts[shown.title + _aside(shown)] = bins, shown.limit
+                charts[shown.title] = bins, shown.limit, _verdict(shown)
         return charts
 
     def _judge(self, column: MonitoredColumn, sample: Sample, psi: Callable[[Bins], float]) -> ColumnDrift:
@@ -124,11 +124,10 @@ class SampledDays:
         return {self._joined.get(key, key): value for key, value in by_stored_key.items()}
 
 
-def _aside(column: ColumnDrift) -> str:
-    """Evidently's verdict goes by PSI alone. Say where that is not all."""
-    if others := [each.replace("_", " ") for each in column.findings if each != "distribution"]:
-        return f" (also: {', '.join(others)})"
-    return " (usual for the weekday)" if column.state == "stable" and (column.psi or 0) >= (column.limit or 0) else ""
+def _verdict(column: ColumnDrift) -> str:
+    if column.state == "drifted":
+        return f"Drifted ({', '.join(column.findings).replace('_', ' ')})."
+    return "Stable: the shift is usual for the weekday." if (column.psi or 0) >= (column.limit or 0) else "Stable."
 
 
 def _rank(column: ColumnDrift) -> tuple[bool, bool, float, float]:

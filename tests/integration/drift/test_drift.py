@@ -61,7 +61,7 @@ def test_the_page_has_the_stored_figures_and_markup_stays_text(watched):
     page = Path(found["page"]).read_text(encoding="utf-8")
     assert not any(markup in page for markup in ("<b>x", "<!channel>", "[a](b)"))
     assert json.dumps("\u2039/script\u203a\u2039b\u203ax")[1:-1] in page
-    assert "merchant (also: new category)" in page
+    assert (page.count("Drifted (distribution, new category)."), "not detected. Drift" in page) == (1, False)
     assert page.index("default-src 'none'") < page.index("<script")
     assert not re.search(r"<(script|link|img)[^>]* (src|href)=.http", page)
     shown = [float(psi) for psi in re.findall(r"Drift score: ([\d.]+)", page)]

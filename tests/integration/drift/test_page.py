@@ -15,7 +15,7 @@ def test_a_browser_without_a_network_draws_the_bins_in_order_and_markup_as_text(
     current, reference = pl.Series(["</script><b>x"] * 50 + ["H&M"] * 100), pl.Series(["shop"] * 500)
     binned = bins(current, reference, (current != "shop", reference != "shop"))
     path = tmp_path / "drift.html"
-    path.write_text(page(snapshot({"<i>merchant": (binned, 0.1)}, date(2026, 1, 1))), encoding="utf-8")
+    path.write_text(page(snapshot({"<i>merchant": (binned, 0.1, "Stable.")}, date(2026, 1, 1))), encoding="utf-8")
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     options = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile", "--virtual-time-budget=5000"]
     command = ["chromium", *offline, *options, "--dump-dom", path.as_uri()]
