@@ -27,6 +27,8 @@ class Window:
     """Only the labels that were reported by the end of this day count."""
     verdict_from: date | None = None
     """None: from the start of the comparison."""
+    whole_trial: bool = False
+    """The verdict goes back to the start of the comparison even if `first` is given."""
 
     @property
     def fixed_last(self) -> date | None:
@@ -50,4 +52,4 @@ class Window:
         if last - first > LONGEST_WINDOW:
             raise InputError(f"A report covers at most {LONGEST_WINDOW.days} days; {first} to {last} is more.")
         kind = self.kind or ("period" if self.first else "weekly")
-        return replace(self, kind=kind, first=first, last=last, verdict_from=self.first)
+        return replace(self, kind=kind, first=first, last=last, verdict_from=None if self.whole_trial else self.first)

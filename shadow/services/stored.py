@@ -59,6 +59,9 @@ def stored_report(engine: Engine, settings: Settings, window: Window, curves: bo
 
 def fill_window(connection: Connection, settings: Settings, window: Window, days_back: int | None = None) -> Window:
     today, days = datetime.now(settings.zone).date(), traffic_days(connection, settings.timezone)
+    if window.as_of and window.as_of > today:
+        # That day's labels are not known yet, and no report may claim to have them.
+        window = replace(window, as_of=None)
     return window.filled(
         min(days, default=date.max), last_whole_day(days, today) or min(days, default=today), days_back
     )

@@ -40,6 +40,7 @@ CAPACITIES: "dict[Goal, str]" = {
 @command(
     option("kind", nargs="?", choices=("daily", "weekly")),
     *WINDOW,
+    option("--whole-trial", action="store_true", help="let the verdict also use the days before --from"),
     output(),
     option("--require", choices=("promote",), help="exit 1 unless this is the verdict"),
     option("--challenger", metavar="MODEL", help="whose verdict --require means, if there are several"),
@@ -55,7 +56,7 @@ def report(args: Namespace) -> int:
 
     with opened(args) as (settings, engine):
         required = _required(args, [name for name in settings.models if name != settings.champion])
-        window = Window(args.kind, args.first, args.last, args.as_of)
+        window = Window(args.kind, args.first, args.last, args.as_of, whole_trial=args.whole_trial and bool(args.first))
         report = stored_report(engine, settings, window, curves=args.format != "text")
     emit(render(report, args.format), args)
     if required and (outcome := report.comparisons[required].verdict.outcome) != args.require:
