@@ -49,7 +49,7 @@ def _heading(incident: Incident) -> str:
     if incident.acknowledged_by:
         parts.append(f"acknowledged by {incident.acknowledged_by}")
     if incident.muted_until and not incident.resolved_on:
-        parts.append(f"muted until {incident.muted_until.astimezone(UTC):%Y-%m-%d %H:%M} UTC")
+        parts.append(f"muted until {incident.muted_until.astimezone(UTC):%Y-%m-%d %H:%M} UTC by {incident.muted_by}")
     return ", ".join(parts)
 
 

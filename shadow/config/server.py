@@ -13,3 +13,5 @@ class Server(Section):
     """With one, every request needs it. Without, the server listens only on loopback and makes one for writes."""
     allowed_hosts: tuple[str, ...] = ()
     """Names besides localhost that a server without a token answers to, for a proxy that does the signing in."""
+    decisions: bool | None = None
+    """Whether the dashboard may promote, roll back and draw a sample. By default it may unless `token` is set."""

@@ -35,7 +35,7 @@ def status_lines(status: Status) -> Iterator[tuple[str, str]]:
     if status.conflicts:
         yield "Conflicts", f"{status.conflicts:,} came with another payment's id, and are kept beside it"
     for model in status.models:
-        policy = counted(len(model.rules), "rule") if model.rules else f"threshold {model.threshold:g}"
+        policy = counted(len(model.rules), "rule") if model.rules else f"threshold {model.threshold!r}"
         yield "Model", f"{model.model}, {model.role}, version {model.version}, {policy}"
     yield "Roles", status.roles
     for failure in status.failures:

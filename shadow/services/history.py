@@ -29,7 +29,7 @@ def report_history(
     assert report.first and report.last
     start, last = report.trend[0].day, report.last
     incidents = [
-        Event(each.opened_on, each.title, each.message, each.model, ended, each.id)
+        Event(each.opened_on, each.title, each.message, each.model, ended, each.id, each.began)
         for each in read_incidents(connection, start, last)
         for ended in [each.resolved_on if each.resolved_on and each.resolved_on <= last else None]
     ]
@@ -58,7 +58,8 @@ def _command(evidence: Evidence, window: Window, command: str | None) -> str:
     latest = evidence.labelled.select("reported_on").max().item()
     as_of = window.as_of or max(day for day in (evidence.maturity.latest, latest, window.last) if day)
     kind = "" if window.kind == "period" else f" {window.kind}"
-    first = f" --from {window.first}" if window.verdict_from else ""
+    first = f" --from {window.first}" if window.verdict_from or window.whole_trial else ""
+    first += " --whole-trial" * window.whole_trial
     return f"{command or f'shadow report{kind}'}{first} --to {window.last} --as-of {as_of}"
 
 

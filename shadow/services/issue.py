@@ -22,6 +22,13 @@ def report_path(settings: Settings, kind: str, last: date) -> Path:
     return settings.data_dir / "reports" / f"{kind}-{last}.html"
 
 
+def with_issue_date(issued: Issued, settings: Settings, controls: str = "") -> str:
+    """Give the page as it was stored, by whichever version, with a line on top. `controls` is HTML for that line."""
+    when = f"{issued.issued_at.astimezone(settings.zone):%Y-%m-%d %H:%M %Z}"
+    line = f'<p class="summary">Issued on <time>{when}</time>, with the labels known then. {controls}</p>'
+    return issued.html.replace("<main>", f"<main>\n{line}", 1)
+
+
 def issue_reports(engine: Engine, settings: Settings, kind: Literal["daily", "weekly"], ends: Iterable[date]) -> str:
     """Issue the reports that end on these days, and say what was done. One issued before stays as it was.
 
@@ -44,7 +51,7 @@ def issue_reports(engine: Engine, settings: Settings, kind: Literal["daily", "we
         paths.append(report_path(settings, kind, last))
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         paths[-1].parent.mkdir(exist_ok=True)
-        paths[-1].write_text(issued.html, encoding="utf-8")
+        paths[-1].write_text(with_issue_date(issued, settings), encoding="utf-8")
     if not paths:
         return "There is no whole day of traffic to report on yet."
     return f"Issued {new} {kind} report{'s' * (new != 1)}. The latest is {paths[-1]}"

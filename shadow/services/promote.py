@@ -10,8 +10,11 @@ from shadow.analysis.report.content import Report
 from shadow.config import Settings
 from shadow.domain.window import Window
 from shadow.errors import InputError, ShadowError
+from shadow.masking import mask
+from shadow.options import Option
 from shadow.reports.promotion import record_formats
 from shadow.reports.render import render
+from shadow.reports.wording import printable
 from shadow.services.stored import stored_report
 from shadow.store.db.locks import lock
 from shadow.store.models.catalog import latest_versions, read_versions, register_version
@@ -32,21 +35,32 @@ from shadow.store.monitoring.outbox import announce
 
 # A threshold that matches fewer flags than this is noise, and one that ties take this far beyond them was not judged.
 FEWEST_FLAGS, MOST_GROWTH_BY_TIES = 20, 1.5
+LONGEST_REASON = 2000
 
 
 def promote(engine: Engine, settings: Settings, name: str, by: str, reason: str | None) -> Promotion:
     """Ship the model as it was judged. Raises ShadowError unless it is the best winner, or there is a reason."""
+    reason = _for_the_record(reason)
     if name == settings.champion:
         raise InputError(f"{name} is the champion already.")
     if settings.model(name).sample < 1:
         raise InputError(f"The champion has to score everything. Remove sample from [models.{name}] first.")
     report = stored_report(engine, settings, Window())
-    if not reason and (objection := _objection(report, name)):
-        raise ShadowError(f"{objection} Nothing was changed. To promote {name} all the same, say why with --reason.")
+    if not reason and (against := objection(report, name)):
+        way_out = f"To promote {name} all the same, say why with "
+        raise ShadowError(f"{against} Nothing was changed. {way_out}", Option("reason"), ".")
     return _record(engine, settings, report, "promote", name, by, reason)
 
 
-def _objection(report: Report, name: str) -> str | None:
+def _for_the_record(reason: str | None) -> str | None:
+    reason = mask(printable((reason or "").strip()))
+    if len(reason) > LONGEST_REASON:
+        raise InputError(f"A reason can be {LONGEST_REASON:,} characters at most.")
+    return reason or None
+
+
+def objection(report: Report, name: str) -> str | None:
+    """Say why promoting this challenger needs a reason, if it does."""
     verdict = report.comparisons[name].verdict
     if verdict.outcome != "promote":
         return f"The verdict on {name} is {verdict.outcome}. {verdict.reason}"
@@ -69,6 +83,7 @@ def _judged_threshold(report: Report, name: str) -> float | None:
 
 def roll_back(engine: Engine, settings: Settings, by: str, reason: str | None) -> Promotion:
     """Undo the latest promotion that has not been undone."""
+    reason = _for_the_record(reason)
     with engine.begin() as connection:
         promotions = standing(read_promotions(connection))
     if not promotions or promotions[-1].model != settings.champion:
@@ -135,8 +150,8 @@ def _record(
         # A what-if that no consumer has seen yet goes on record first, as the past stays as it was judged.
         _publish_roles(connection, settings)
         promotion = record_promotion(connection, promotion)
-        objection = _objection(report, name) if action == "promote" else None
-        keep_record(connection, promotion, record_formats(promotion, report, settings, objection))
+        overruled = objection(report, name) if action == "promote" else None
+        keep_record(connection, promotion, record_formats(promotion, report, settings, overruled))
         roles = with_roles(connection, settings)
         _publish_roles(connection, roles)
         _keep_deployments(connection, settings, roles)

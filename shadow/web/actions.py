@@ -2,6 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +12,10 @@ import msgspec
 
 from shadow import limits
 from shadow.alerts.wording import plain
+from shadow.domain.review_sheet import REFERENCE
 from shadow.errors import InputError
 from shadow.ingest.load_labels import load_label_files
+from shadow.ingest.review_sheets import is_review_sheet
 from shadow.store.monitoring import incidents
 from shadow.store.monitoring.incidents import Incident
 from shadow.web.database import Database
@@ -19,16 +23,16 @@ from shadow.web.database import Database
 
 def acknowledge(database: Database, number: int, by: str) -> Incident:
     with database.connection() as connection:
-        return incidents.acknowledge(connection, number, _author(by))
+        return incidents.acknowledge(connection, number, author(by))
 
 
-def mute(database: Database, number: int, by: str, hours: int) -> Incident:
+def mute(database: Database, number: int, by: str, hours: float) -> Incident:
     """0 hours ends the mute."""
     if not 0 <= hours <= limits.MUTE_HOURS:
         raise InputError(f"A mute lasts up to {limits.MUTE_HOURS:,} hours. To be rid of a rule, name it in alerts.off.")
     until = datetime.now(UTC) + timedelta(hours=hours) if hours else datetime.fromtimestamp(0, UTC)
     with database.connection() as connection:
-        return incidents.mute(connection, number, until, _author(by))
+        return incidents.mute(connection, number, until, author(by))
 
 
 def load_labels(
@@ -42,16 +46,31 @@ def load_labels(
     body = _as_json_lines(body)
     if not body.strip() and not complete_from:
         raise InputError("The body is empty. Send labels, or the dates for which those already loaded are complete.")
-    with TemporaryDirectory() as folder, database.engine() as engine:
-        (path := Path(folder, "body")).write_bytes(body)
+    with _as_file(body, "The body") as (path, renamed), database.engine() as engine:
         paths = {path: source} if body.strip() else {}
-        try:
-            lines = load_label_files(
-                engine, database.settings, paths, complete_from, complete_through, source, posted=True
+        dates = complete_from, complete_through
+        return list(map(renamed, load_label_files(engine, database.settings, paths, *dates, source, posted=True)))
+
+
+def load_sheet(database: Database, content: bytes, name: str) -> list[str]:
+    """Load the analysts' answers as `shadow labels` does, but refuse any other file of labels."""
+    with _as_file(content, plain(name, 80)) as (path, renamed), database.engine() as engine:
+        if not is_review_sheet(path, database.settings.labels):
+            raise InputError(
+                f"{path} is no review sheet: it is not a table with a {REFERENCE} column. Nothing was loaded."
             )
+        return list(map(renamed, load_label_files(engine, database.settings, {path: None}, posted=True)))
+
+
+@contextmanager
+def _as_file(content: bytes, name: str) -> Iterator[tuple[Path, Callable[[str], str]]]:
+    """Give a path with the content, and what puts `name` in its place in a message, as is done for errors."""
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "body")).write_bytes(content)
+        try:
+            yield path, lambda message: message.replace(str(path), name)
         except InputError as error:
-            raise InputError(str(error).replace(str(path), "The body")) from None
-    return [line.replace(str(path), "The body") for line in lines]
+            raise InputError(str(error).replace(str(path), name)) from None
 
 
 def _as_json_lines(body: bytes) -> bytes:
@@ -66,7 +85,7 @@ def _as_json_lines(body: bytes) -> bytes:
         return body
 
 
-def _author(name: str) -> str:
+def author(name: str) -> str:
     if not name.strip():
         raise InputError("Say who you are, for the record.")
     return plain(name.strip(), 80)

@@ -13,6 +13,10 @@ from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from shadow import limits
 from shadow.alerts.listing import as_data
+from shadow.analysis.thresholds.options import Capacity
+from shadow.analysis.thresholds.request import ThresholdRequest
+from shadow.errors import InputError
+from shadow.reports.data import attributes
 from shadow.reports.render import render
 from shadow.services.prometheus import CONTENT_TYPE, render_metrics
 from shadow.store.models.roles import with_roles
@@ -24,8 +28,8 @@ from shadow.store.transactions.payment import Found, find_payment
 from shadow.web import actions, explorer
 from shadow.web.cache import QueryCache
 from shadow.web.database import FINE, Database, readiness
+from shadow.web.forms import within_limits
 from shadow.web.guard import AnyRequest
-from shadow.web.parameters import within_limits
 from shadow.web.queries import ExplorersQuery, TrendsQuery, report_query
 
 Kind = Literal["daily", "weekly"]
@@ -64,10 +68,12 @@ def report(
     first: FirstDay = None,
     last: LastDay = None,
     as_of: FromQuery[date | None] = None,
+    whole_trial: FromQuery[bool] = False,
     format: FromQuery[Literal["json", "html", "markdown", "csv", "text"]] = "json",
 ) -> Response[bytes]:
     """The report that `shadow report` gives, on the data as it is now."""
-    content = cache.fresh(report_query(kind, within_limits(first), within_limits(last), within_limits(as_of)))
+    days = within_limits(first), within_limits(last), within_limits(as_of)
+    content = cache.fresh(report_query(kind, *days, whole_trial))
     return Response(render(content, format).encode(), media_type=MEDIA.get(format, "text/plain"), headers=REPORT_POLICY)
 
 
@@ -102,6 +108,7 @@ def thresholds(
     model: FromQuery[str | None] = None,
     threshold: FromQuery[float | None] = None,
     capacity: FromQuery[float | None] = None,
+    peak_capacity: FromQuery[float | None] = None,
     false_positive_cost: FromQuery[float | None] = None,
     missed_fraud_fee: FromQuery[float | None] = None,
     first: FirstDay = None,
@@ -109,10 +116,17 @@ def thresholds(
 ) -> dict[str, Any]:
     """What the live threshold, a given one, a daily capacity and the least cost would have done."""
     explorers = cache.fresh(ExplorersQuery(within_limits(first), within_limits(last)))
-    inputs = threshold, capacity, false_positive_cost, missed_fraud_fee
-    exploration = explorer.explore(explorers, database.settings, model, *inputs)
+    if model:
+        database.settings.model(model)
+    if capacity is not None and peak_capacity is not None:
+        raise InputError("Give capacity or peak_capacity, not both.")
+    goal: Capacity = "capacity" if peak_capacity is None else "peak_capacity"
+    limit = capacity if peak_capacity is None else peak_capacity
+    request = ThresholdRequest({goal: [] if limit is None else [limit]}, (), false_positive_cost, missed_fraud_fee)
+    chosen = explorers[model or next(iter(explorers))]
+    exploration = explorer.explore(chosen, database.settings, request, goal, threshold)
     first, last = exploration.days
-    return {"model": exploration.explorer.model.name, "from": first, "to": last, **exploration.options}
+    return {"model": chosen.model.name, "from": first, "to": last, **exploration.options}
 
 
 @get("/api/incidents", sync_to_thread=True)
@@ -138,9 +152,9 @@ def mute(database: NamedDependency[Database], number: FromPath[int], data: JSONB
 
 @get("/api/payment", sync_to_thread=True)
 def payment(database: NamedDependency[Database], id: FromQuery[str]) -> Found:
-    """A payment's scores, its label and its label events."""
-    with database.connection() as connection:
-        lookup = find_payment(connection, database.settings, id)
+    """A payment's scores, its features, its label and its label events."""
+    with database.engine() as engine:
+        lookup = find_payment(engine, database.settings, id)
     if not (lookup.payments or lookup.events):
         raise NotFoundException("No payment or label has this id.")
     return lookup
@@ -194,7 +208,8 @@ def readyz(
 
 
 def _incident(incident: Incident) -> dict[str, Any]:
-    return as_data(incident) | {"acknowledged_by": incident.acknowledged_by, "muted_until": incident.muted_until}
+    handling = "acknowledged_by", "acknowledged_at", "muted_until", "muted_by", "muted_at"
+    return as_data(incident) | attributes(incident, *handling)
 
 
 ROUTES = (report, reports, issued, trends, thresholds, incidents, acknowledge, mute, payment, labels, status)

@@ -23,11 +23,11 @@ from shadow import limits
 from shadow.errors import InputError, ShadowError, UnavailableError
 from shadow.masking import mask
 from shadow.options import Option, worded
-from shadow.web import api, figure_pages, promotion_page, record_pages
+from shadow.web import api, decide, explorer_page, figure_pages, health, payment, promotion_page, record_pages
 from shadow.web.access import SESSION_SECONDS, Access
 from shadow.web.cache import QueryCache
 from shadow.web.database import Database
-from shadow.web.guard import COOKIE, FOR_PROGRAMS, AnyRequest, guarded
+from shadow.web.guard import FOR_PROGRAMS, AnyRequest, cookie_name, guarded
 from shadow.web.layout import Page, page
 
 log = logging.getLogger(__name__)
@@ -56,13 +56,15 @@ def sign_in(access: NamedDependency[Access], request: AnyRequest, data: URLEncod
             request, "sign_in.html", "Sign in", status=401, next=data.next, wrong=True, open_to_read=access.open_to_read
         )
     secure = request.headers.get("origin", "").startswith("https:")
-    cookie = Cookie(COOKIE, value=access.session(time.time()), max_age=SESSION_SECONDS, httponly=True, secure=secure)
+    value = access.sign_in(time.time())
+    cookie = Cookie(cookie_name(request), value=value, max_age=SESSION_SECONDS, httponly=True, secure=secure)
     return Redirect(data.next if _LOCAL_PATH.fullmatch(data.next) else "/", status_code=303, cookies=[cookie])
 
 
 @post("/sign-out")
-async def sign_out() -> Redirect:
-    return Redirect("/", status_code=303, cookies=[Cookie(COOKIE, value="", max_age=0)])
+async def sign_out(access: NamedDependency[Access], request: AnyRequest) -> Redirect:
+    access.sign_out(request.cookies.get(name := cookie_name(request), ""))
+    return Redirect("/", status_code=303, cookies=[Cookie(name, value="", max_age=0)])
 
 
 @get("/style.css", media_type="text/css", sync_to_thread=False)
@@ -71,13 +73,14 @@ def style() -> str:
     return "".join(sheet.read_text("utf-8") for sheet in sheets)
 
 
-@get("/explorer.js", media_type="text/javascript", sync_to_thread=False)
+@get("/dashboard.js", media_type="text/javascript", sync_to_thread=False)
 def script() -> str:
-    return (files("shadow.web") / "static/explorer.js").read_text("utf-8")
+    return (files("shadow.web") / "static/dashboard.js").read_text("utf-8")
 
 
 def application(database: Database, cache: QueryCache, access: Access) -> ASGIApp:
-    pages = [*figure_pages.ROUTES, *record_pages.ROUTES, sign_in_form, sign_in, sign_out, style, script]
+    pages = [*figure_pages.ROUTES, *record_pages.ROUTES, *decide.ROUTES, explorer_page.thresholds, payment.payment]
+    pages += [health.health, sign_in_form, sign_in, sign_out, style, script]
     pages += promotion_page.ROUTES
     openapi = OpenAPIConfig(
         "shadow",

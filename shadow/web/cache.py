@@ -8,7 +8,7 @@ from threading import Event, Lock
 from typing import Any, NamedTuple, TypeVar
 
 from shadow.errors import ShadowError
-from shadow.store.monitoring.dashboard import data_state
+from shadow.store.monitoring.dashboard import DataState, data_state
 from shadow.store.transactions.rows import day_start
 from shadow.web.database import Database
 from shadow.web.queries import DEFAULT_QUERIES, Query
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class _Entry(NamedTuple):
-    data_state: tuple[object, ...]
+    data_state: DataState
     result: Any
 
 
@@ -38,7 +38,10 @@ class QueryCache:
     def latest(self, query: Query[T]) -> tuple[T, bool]:
         """Give a result and whether it is up to date. A default query may get a stale one, to spare the wait."""
         if query in DEFAULT_QUERIES and (entry := self._entries.get(query)):
-            return entry.result, entry.data_state == self._data_state(query)
+            state = self._data_state(query)
+            # From before a promotion, it would go on advising that promotion.
+            if entry.data_state.promotion == state.promotion:
+                return entry.result, entry.data_state == state
         return self.fresh(query), True
 
     def fresh(self, query: Query[T]) -> T:
@@ -78,7 +81,7 @@ class QueryCache:
                 del self._entries[oldest]
         return entry
 
-    def _data_state(self, query: Query[Any]) -> tuple[object, ...]:
+    def _data_state(self, query: Query[Any]) -> DataState:
         settings = self._database.settings
         today = datetime.now(settings.zone).date()
         with self._database.connection() as connection:

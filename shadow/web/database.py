@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date, datetime
 
 from sqlalchemy import Connection, Engine
 
 from shadow.config import Settings
 from shadow.errors import ShadowError, UnavailableError
 from shadow.store.database import database_errors
+from shadow.store.monitoring.dashboard import traffic_span
 from shadow.store.monitoring.runs import ALIVE_FOR, silences
 
 FINE = ("ok", "not in use")
@@ -31,6 +33,15 @@ class Database:
     def connection(self) -> Iterator[Connection]:
         with self.engine() as engine, engine.begin() as connection:
             yield connection
+
+    def latest_day(self) -> date:
+        """Give the last day that a form may ask about: today, unless a wrong clock has stored traffic after it."""
+        return max([datetime.now(self.settings.zone).date(), *(self.traffic() or ())])
+
+    def traffic(self) -> tuple[date, date] | None:
+        """Give the first and the last day with stored traffic."""
+        with self.connection() as connection:
+            return traffic_span(connection, self.settings.zone)
 
 
 def readiness(database: Database) -> dict[str, str]:

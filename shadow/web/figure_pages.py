@@ -1,26 +1,30 @@
-"""The pages of figures: the overview, the comparison, the trends and the threshold explorer."""
+"""The pages of figures: the overview, the comparison and the trends."""
 
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
-from urllib.parse import urlencode
 
-from litestar import get
+from litestar import Response, get
 from litestar.di import NamedDependency
 
+from shadow.analysis.report.content import Report
 from shadow.reports.chapters import document, trend
 from shadow.reports.chapters.segments import drift
 from shadow.reports.document import Section
+from shadow.reports.render import render
 from shadow.services.drift.refresh import page_path
+from shadow.store.models.roles import Promotion, read_promotions, with_roles
 from shadow.store.monitoring.incidents import read_incidents
-from shadow.web import explorer, parameters
+from shadow.web.api import Kind
 from shadow.web.cache import QueryCache
 from shadow.web.database import FINE, Database, readiness
+from shadow.web.forms import Form
 from shadow.web.guard import AnyRequest
-from shadow.web.layout import Page, page
-from shadow.web.queries import ExplorersQuery, ReportQuery, TrendsQuery, report_query
+from shadow.web.layout import Page, download, page
+from shadow.web.queries import ReportQuery, TrendsQuery, report_query
 
 FIGURES = {"flagged": "Share flagged", **dict(trend.CHARTS)}
+SUFFIXES = {"html": "html", "markdown": "md", "csv": "csv", "json": "json"}
 DRIFT_DAYS = 14
 
 
@@ -36,39 +40,69 @@ def overview(database: NamedDependency[Database], cache: NamedDependency[QueryCa
         "overview.html",
         "Overview",
         current=current,
+        report=report,
         document=document(report, "verdict", "trend", "trust"),
         days_old=(today - (report.last or today)).days,
         incidents=incidents[::-1],
         kafka="" if kafka in FINE else kafka,
+        promotion=_promotion_in_force(database),
+        traffic=database.traffic(),
     )
 
 
 @get("/comparison", sync_to_thread=True)
-def comparison(cache: NamedDependency[QueryCache], request: AnyRequest) -> Page:
-    days = {name: parameters.day(request, name) for name in ("from", "to", "as_of")}
-    kind = parameters.choice(request, "kind", ("daily", "weekly"))
-    report, current = cache.latest(report_query(kind, *days.values()))  # type: ignore[arg-type]
-    query = urlencode({name: value for name, value in {"kind": kind, **days}.items() if value})
-    return page(request, "comparison.html", "Comparison", current=current, document=document(report), query=query)
+def comparison(
+    database: NamedDependency[Database], cache: NamedDependency[QueryCache], request: AnyRequest
+) -> Response[Any]:
+    form, latest = Form(request.query_params), database.latest_day()
+    (first, last), as_of = form.days(latest), form.day("as_of", latest)
+    kind, format = form.choice("kind", get_args(Kind)), form.choice("save", list(SUFFIXES))
+    query = report_query(kind, first, last, as_of, whole_trial=not form.text("alone"))
+    report, current = None, True
+    if not form.faults:
+        with form.blaming("from"):
+            report, current = (cache.fresh(query), True) if format else cache.latest(query)
+    if report and report.transactions and format:
+        return download(render(report, format).encode(), f"{_file_name(report)}.{SUFFIXES[format]}")
+    return page(
+        request,
+        "comparison.html",
+        "Comparison",
+        current=current,
+        form=form,
+        report=report,
+        # A verdict rests on earlier days too, and would pass for that of days which have nothing.
+        document=document(report) if report and report.transactions else None,
+        formats=SUFFIXES,
+        promotion=_promotion_in_force(database),
+        traffic=database.traffic(),
+    )
 
 
 @get("/trends", sync_to_thread=True)
 def trends(database: NamedDependency[Database], cache: NamedDependency[QueryCache], request: AnyRequest) -> Page:
     (report, _), (fields, current) = cache.latest(ReportQuery()), cache.latest(TrendsQuery())
-    field = parameters.choice(request, "field", list(fields)) or next(iter(fields), "")
-    figure = parameters.choice(request, "figure", list(FIGURES)) or "flagged"
-    by_value = fields.get(field, {})
-    charts = [trend.chart(report, weeks, figure, value) for value, weeks in by_value.items()]
+    with database.connection() as connection:
+        incidents = read_incidents(connection, only_open=True)[::-1]
+    troubled = [place for incident in incidents for place in (incident.segment or {}).items() if place[0] in fields]
+    form = Form(request.query_params)
+    field = form.choice("field", list(fields)) or next((name for name, _ in troubled), next(iter(fields), ""))
+    figure = form.choice("figure", list(FIGURES)) or "flagged"
+    model = form.choice("model", list(report.models)) or report.champion
+    by_value = sorted(fields.get(field, {}).items(), key=lambda item: (field, item[0]) not in troubled)
+    charts = [
+        trend.chart(report, weeks, figure, value + " (open incident)" * ((field, value) in troubled))
+        for value, weeks in by_value
+    ]
     top = max((chart.y.high for chart in charts), default=0)
     charts = [replace(chart, y=replace(chart.y, high=top)) for chart in charts]
     sections = [Section("", ["No data: no stored traffic has a segment or an amount."])]
     if charts:
         key = "Flags are counted, so these need no labels." if figure == "flagged" else trend.KEY
         sections = [Section(f"{FIGURES[figure]}, by {field}", charts=charts, footnotes=[key, *trend.events(report)])]
-        model = parameters.choice(request, "model", list(report.models)) or report.champion
         sections += [
             Section(f"{model}, {field} {value}", table=trend.table(weeks, model), depth="folded")
-            for value, weeks in by_value.items()
+            for value, weeks in by_value
         ]
     drift_days = [
         day.day for day in report.trend[::-1][:DRIFT_DAYS] if page_path(database.settings.data_dir, day.day).exists()
@@ -79,28 +113,28 @@ def trends(database: NamedDependency[Database], cache: NamedDependency[QueryCach
         "trends.html",
         "Trends by segment",
         current=current,
+        form=form,
         fields=list(fields),
         field=field,
         figures=FIGURES,
-        figure=figure,
         models=list(report.models),
         sections=sections,
         drift=drift(report.history),
         drift_days=drift_days,
+        traffic=database.traffic(),
     )
 
 
-@get("/thresholds", sync_to_thread=True)
-def thresholds(database: NamedDependency[Database], cache: NamedDependency[QueryCache], request: AnyRequest) -> Page:
-    explorers, current = cache.latest(ExplorersQuery(parameters.day(request, "from"), parameters.day(request, "to")))
-    inputs = (parameters.number(request, name) for name in explorer.INPUTS)
-    exploration = explorer.explore(
-        explorers, database.settings, parameters.choice(request, "model", list(explorers)), *inputs
-    )
-    mode = parameters.choice(request, "by", get_args(explorer.Mode)) or "threshold"
-    sections = explorer.sections(exploration, mode)  # type: ignore[arg-type]
-    values: dict[str, Any] = {"exploration": exploration, "mode": mode, "models": list(explorers), "sections": sections}
-    return page(request, "thresholds.html", "Threshold explorer", current=current, **values)
+def _promotion_in_force(database: Database) -> Promotion | None:
+    """Give the promotion or the rollback that made today's champion, unless the settings file has since."""
+    with database.connection() as connection:
+        champion, promotions = with_roles(connection, database.settings).champion, read_promotions(connection)
+    return promotions[-1] if promotions and promotions[-1].model == champion else None
 
 
-ROUTES = (overview, comparison, trends, thresholds)
+def _file_name(report: Report) -> str:
+    days = report.last if report.first == report.last else f"{report.first}-to-{report.last}"
+    return f"review-{days}" + (f"-labels-of-{report.as_of}" if report.as_of else "")
+
+
+ROUTES = (overview, comparison, trends)

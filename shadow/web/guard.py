@@ -1,8 +1,9 @@
 """Middleware that checks the token, refuses cross-site requests and sets the security headers."""
 
+import re
 import time
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote_plus
 
 from litestar import Request
 from litestar.datastructures import MutableScopeHeaders
@@ -12,14 +13,14 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from msgspec.json import encode
 
 from shadow.errors import InputError
+from shadow.masking import mask
 from shadow.web.access import Access
 
-COOKIE = "shadow_session"
-PUBLIC = ("/healthz", "/readyz", "/sign-in", "/style.css")
+PUBLIC = ("/healthz", "/readyz", "/sign-in", "/sign-out", "/style.css")
 FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/readyz")
 HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "img-src data:; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
@@ -59,18 +60,35 @@ def _refusal(request: AnyRequest, access: Access) -> ASGIResponse | None:
 
     scheme, _, token = headers.get("authorization", "").partition(" ")
     bearer = scheme.lower() == "bearer" and access.is_token(token)
-    session = access.is_session(request.cookies.get(COOKIE, ""), time.time())
-    request.scope.setdefault("state", {})["signed_in"] = bearer or session
+    session = access.session(request.cookies.get(cookie_name(request), ""), time.time())
+    request.scope.setdefault("state", {}).update(signed_in=bearer or bool(session), session=session)
     # A browser sends its cookie whoever asks, so a write has to show that one of our pages did.
     if bearer or path in PUBLIC or (reading and access.open_to_read) or (session and (reading or same_origin)):
         return None
     if path.startswith(FOR_PROGRAMS):
         return _refuse(401, "Send the token, as the header 'Authorization: Bearer TOKEN'.")
-    query = request.scope["query_string"].decode("latin-1")
-    back = (f"{path}?{query}" if query else path) if reading else "/incidents"
-    return ASGIResponse(
-        status_code=303, headers={"location": f"/sign-in?next={quote(back, safe='', errors='replace')}"}
-    )
+    return ASGIResponse(status_code=303, headers={"location": sign_in_address(request)})
+
+
+def cookie_name(request: AnyRequest) -> str:
+    """A browser sends a host's cookies to all of its ports, so two dashboards on one host need two names."""
+    port = re.search(r":([0-9]{1,5})$", request.headers.get("host", ""))
+    return f"shadow_session_{port[1]}" if port else "shadow_session"
+
+
+def this_page(request: AnyRequest) -> str:
+    """Give the address to come back to. A form posts to an address under that of its page."""
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if request.method not in ("GET", "HEAD"):
+        return "/" + path.split("/")[1]
+    return f"{path}?{query}" if query else path
+
+
+def sign_in_address(request: AnyRequest) -> str:
+    # Someone may have pasted a card number into the search for a payment.
+    back = this_page(request)
+    back = back if mask(text := unquote_plus(back)) == text else request.scope["path"]
+    return f"/sign-in?next={quote(back, safe='', errors='replace')}"
 
 
 def _is_same_origin(request: AnyRequest) -> bool | None:

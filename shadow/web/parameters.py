@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TypeVar
 
-from shadow import limits
 from shadow.alerts.wording import plain
 from shadow.errors import InputError
+from shadow.web.forms import within_limits
 from shadow.web.guard import AnyRequest
 
 Word = TypeVar("Word", bound=str)
@@ -28,12 +28,6 @@ def day(request: AnyRequest, name: str) -> date | None:
         return within_limits(date.fromisoformat(typed)) if (typed := text(request, name)) else None
     except ValueError:
         raise InputError(f'{name}: "{plain(typed, 40)}" is not a date such as 2026-03-01.') from None
-
-
-def within_limits(value: date | None) -> date | None:
-    if value and not limits.FIRST_YEAR <= value.year <= limits.LAST_YEAR:
-        raise InputError(f"{value} is outside the years {limits.FIRST_YEAR} to {limits.LAST_YEAR}.")
-    return value
 
 
 def choice(request: AnyRequest, name: str, choices: Sequence[Word]) -> Word | None:

@@ -59,10 +59,15 @@ class ExplorersQuery:
 
 
 def report_query(
-    kind: Literal["daily", "weekly"] | None, first: date | None, last: date | None, as_of: date | None
+    kind: Literal["daily", "weekly"] | None,
+    first: date | None,
+    last: date | None,
+    as_of: date | None,
+    whole_trial: bool = False,
 ) -> ReportQuery:
     """Spell the default weekly report one way, so that it has one entry in the cache."""
-    return ReportQuery(Window(None if kind == "weekly" and not first else kind, first, last, as_of))
+    kind = None if kind == "weekly" and not first else kind
+    return ReportQuery(Window(kind, first, last, as_of, whole_trial=whole_trial and first is not None))
 
 
 # What the pages show before a reader chooses anything.

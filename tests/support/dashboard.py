@@ -1,6 +1,8 @@
 """A project's server, in this process."""
 
+import re
 from contextlib import contextmanager
+from html import unescape
 
 from litestar.testing import TestClient
 
@@ -9,8 +11,14 @@ from shadow.web.access import access_for
 from shadow.web.app import application
 from shadow.web.cache import QueryCache
 from shadow.web.database import Database
+from shadow.web.layout import MENU
 
-PAGES = ("/", "/comparison", "/trends", "/thresholds", "/incidents", "/reports", "/payment", "/health", "/sign-in")
+PAGES = (*MENU, "/sign-in")
+
+
+def words(answer):
+    """Give a page's text, with single spaces."""
+    return " ".join(unescape(re.sub("<[^>]*>", " ", re.sub("</?(time|code|b)>", "", answer.text))).split())
 
 
 @contextmanager

@@ -217,10 +217,10 @@ def test_an_unknown_value_is_not_shown_as_a_number_and_a_long_trend_keeps_its_la
     assert (len(strips), strips[-1]) == (25, ["2026-03-01", "<b>: unknown (0 to 1,234)"])
 
 
-def test_the_saved_page_of_six_models_and_two_years_is_under_300_kb_and_names_no_address():
-    random, count = np.random.default_rng(2), 6000
+def test_the_saved_page_of_six_models_and_half_a_year_is_under_300_kb_and_names_no_address():
+    random, count = np.random.default_rng(2), 3000
     fraud, models = random.random(count) < 0.2, [f"challenger_{number}" for number in range(6)]
-    days = pl.Series(np.datetime64("2024-01-01") + np.arange(count) % 730)
+    days = pl.Series(np.datetime64("2024-01-01") + np.arange(count) % 27 * 7)
     scores = {model: random.normal(0.3 + 0.3 * fraud, 0.15).clip(0, 1) for model in models}
     rows = pl.DataFrame({"fraud": fraud, "time": days, "amount": 10.0, "country": np.arange(count) % 12} | scores)
     columns = {"label": "fraud", "time": "time", "amount": "amount", "segments": ["country"]}

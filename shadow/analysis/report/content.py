@@ -91,6 +91,8 @@ class Event:
     model: str | None = None
     ended_on: date | None = None
     number: int | None = None
+    began: date | None = None
+    """An incident's onset, which may be days before it was raised."""
 
 
 @dataclass(frozen=True)

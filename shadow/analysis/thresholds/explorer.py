@@ -36,6 +36,7 @@ class Explorer:
             self.live_flags_a_day = as_configured(period, model, None)[0].flagged_per_day
             cut = choose(swept, model.policy, Target("capacity", self.live_flags_a_day)).cut
             cut = cut if isfinite(cut) else float(max(swept.cuts[np.isfinite(swept.cuts)], default=0))
+            cut = model.policy.risk(self._shortest(model.policy.risk(cut)))
         else:
             live_flags = float(swept.flags(np.array([swept.nearest(cut)]))[0]) if swept.scored else 0.0
             self.live_flags_a_day = live_flags / (swept.days or 1)

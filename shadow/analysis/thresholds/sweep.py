@@ -46,7 +46,7 @@ class Sweep:
     exact_above: float
     """Every score above this is among the cuts."""
     runners_up: Floats
-    """At place `n`, the highest score that any one day has after its `n` highest. Any cut above it keeps to `n` a day."""
+    """At place `n`, the highest score that any one day has after its `n` highest. A higher cut keeps to `n` a day."""
     day_share: float
     """The part of a day's traffic that the model scored, if it is given a sample, or else 1."""
     steps: Steps

@@ -25,14 +25,11 @@ class WhatIf:
     """None: flag nothing, or go by rules."""
     flagged: int
     flagged_per_day: float
+    peak_per_day: float
     daily_flags: Sequence[float]
     """The flags of each day that has any, ascending."""
     figures: Figures
     """All of `METRICS`."""
-
-    @property
-    def peak_per_day(self) -> float:
-        return max(self.daily_flags, default=0.0)
 
 
 def what_if(
@@ -78,9 +75,10 @@ def _outcomes(
 ) -> list[WhatIf]:
     days, flags = days_scored(period, model) or 1, tally.transactions[1:].sum(0).astype(int).tolist()
     share = day_share(period, model)
+    scaled = [[count / share for count in counts] for counts in daily]
     return [
-        WhatIf(None, count, count / days, [day / share for day in by_day], {name: figures[name] for name in METRICS})
-        for count, by_day, figures in zip(flags, daily, figures_of(period, tally, costs, list(METRICS)), strict=True)
+        WhatIf(None, count, count / days, max(by_day, default=0.0), by_day, {name: figures[name] for name in METRICS})
+        for count, by_day, figures in zip(flags, scaled, figures_of(period, tally, costs, list(METRICS)), strict=True)
     ]
 
 

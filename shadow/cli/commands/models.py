@@ -10,8 +10,6 @@ from shadow.cli.arguments import AUTHOR, DAYS, WINDOW, command, one_of, option, 
 from shadow.cli.wiring import author, emit, opened
 from shadow.errors import InputError
 
-LONGEST_REASON = 2000
-
 
 @command(
     one_of(
@@ -36,14 +34,9 @@ def promote(args: Namespace) -> None:
 
     Each change has a record for a validator to file. --record gives it, and so does --output with the change itself.
     """
-    from shadow.masking import mask
-    from shadow.reports.wording import printable
     from shadow.services.promote import describe, promote, promotion_record, roll_back
     from shadow.store.models.roles import read_promotions, who_decides, with_roles
 
-    reason = mask(printable(args.reason.strip())) if args.reason else None
-    if len(reason or "") > LONGEST_REASON:
-        raise InputError(f"--reason can be {LONGEST_REASON:,} characters at most.")
     with opened(args) as (settings, engine):
         if args.history:
             with engine.begin() as connection:
@@ -56,9 +49,9 @@ def promote(args: Namespace) -> None:
             return
         by = author(args)
         done = (
-            roll_back(engine, settings, by, reason)
+            roll_back(engine, settings, by, args.reason)
             if args.rollback
-            else promote(engine, settings, args.model, by, reason)
+            else promote(engine, settings, args.model, by, args.reason)
         )
         with engine.begin() as connection:
             print(describe(done), who_decides(with_roles(connection, settings)), sep="\n")

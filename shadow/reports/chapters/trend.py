@@ -1,6 +1,7 @@
 """Precision, recall and false positives, week by week."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 from itertools import groupby
 
 from shadow.analysis.metrics.weeks import Week
@@ -109,10 +110,14 @@ def _series(weeks: Sequence[Week], model: str, place: int, name: str, scale: flo
 
 
 def _events(report: Report) -> list[tuple[int, str, str]]:
-    """Letter the days on which a model had an incident or the champion changed, the latest few."""
+    """Letter the days on which a model's incident began or the champion changed, the latest few."""
     if report.history is None:
         return []
     events = [*(event for event in report.history.incidents if event.model), *report.history.promotions]
-    days = sorted({event.day for event in events if event.day >= report.weeks[0].first})[-8:]
-    titles = {day: "; ".join(event.title.rstrip(".") for event in events if event.day == day) for day in days}
-    return [(day.toordinal(), label, f"{day}. {titles[day]}.") for label, day in zip("ABCDEFGH", days, strict=False)]
+    titles: dict[date, list[str]] = {}
+    for event in events:
+        day = event.began or event.day
+        raised = f" (noticed on {event.day})" if day < event.day else ""
+        titles.setdefault(day, []).append(event.title.rstrip(".") + raised)
+    days = zip("ABCDEFGH", sorted(day for day in titles if day >= report.weeks[0].first)[-8:], strict=False)
+    return [(day.toordinal(), label, f"{day}. {'; '.join(titles[day])}.") for label, day in days]

@@ -29,7 +29,7 @@ CHOSEN_HERE = "A threshold that was chosen on these labels will do a little wors
 
 def as_text(thresholds: Thresholds) -> str:
     whole = thresholds.whole
-    summary = f"{counted(whole.transactions, 'transaction')}. {_describe_costs(thresholds.costs)}"
+    summary = f"{counted(whole.transactions, 'transaction')}. {describe_costs(thresholds.costs)}"
     summary += f" Labels as of {thresholds.as_of}." if thresholds.as_of else ""
     sections = [Section("Notes", thresholds.notes)] if thresholds.notes else []
     if whole.transactions:
@@ -45,7 +45,7 @@ def as_text(thresholds: Thresholds) -> str:
     return "\n\n".join("\n".join(lines) for lines in blocks if lines) + "\n"
 
 
-def _describe_costs(costs: Costs | None) -> str:
+def describe_costs(costs: Costs | None) -> str:
     if costs is None:
         return NO_COSTS
     fixed = costs.missed_fraud_cost

@@ -1,9 +1,10 @@
-"""What only the dashboard asks: whether anything has changed, and which reports were issued."""
+"""What only the dashboard asks: whether anything has changed, which days have traffic, and what was issued."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, desc, select, text
 
 from shadow.store.tables.drift import drift_days
 from shadow.store.tables.incidents import incidents
@@ -17,9 +18,10 @@ from shadow.store.tables.traffic import thresholds, traffic_hours
 STATE = f"""
     SELECT (SELECT sum(revision) FROM {traffic_hours} WHERE hour >= :today),
            (SELECT sum(revision) FROM {traffic_hours} WHERE hour < :today),
+           (SELECT max(id) FROM {promotions}),
            (SELECT sum(extract(epoch FROM loaded_at)) FROM {label_loads}),
            (SELECT max(id) FROM {review_samples}), (SELECT count(answered_at) FROM {review_rows}),
-           (SELECT max(id) FROM {promotions}), (SELECT max(id) FROM {thresholds}), (SELECT max(id) FROM {gaps}),
+           (SELECT max(id) FROM {thresholds}), (SELECT max(id) FROM {gaps}),
            (SELECT count(*) FROM {reports}),
            (SELECT sum(hashtext(concat(id, opened_on, resolved_on, title, message))) FROM {incidents}),
            (SELECT sum(hashtext(inputs)) FROM {drift_days})
@@ -32,6 +34,12 @@ ISSUED = f"""
 
 
 @dataclass(frozen=True)
+class DataState:
+    promotion: int | None
+    rest: tuple[object, ...]
+
+
+@dataclass(frozen=True)
 class Listed:
     kind: str
     first: date
@@ -40,10 +48,18 @@ class Listed:
     verdicts: dict[str, str]
 
 
-def data_state(connection: Connection, today: datetime, with_today: bool) -> tuple[object, ...]:
+def data_state(connection: Connection, today: datetime, with_today: bool) -> DataState:
     """Give a value that changes whenever a report would. Today's traffic counts only if asked, or if it is all."""
-    running, past, *others = connection.execute(text(STATE), {"today": today}).one()
-    return today, running if with_today or past is None else running is not None, past, *others
+    running, past, promotion, *others = connection.execute(text(STATE), {"today": today}).one()
+    return DataState(promotion, (today, running if with_today or past is None else running is not None, past, *others))
+
+
+def traffic_span(connection: Connection, zone: ZoneInfo) -> tuple[date, date] | None:
+    hours = select(*traffic_hours.c["first_time", "last_time"]).limit(1)
+    first, last = (
+        connection.execute(ordered).first() for ordered in (hours.order_by("hour"), hours.order_by(desc("hour")))
+    )
+    return (first[0].astimezone(zone).date(), last[1].astimezone(zone).date()) if first and last else None
 
 
 def list_reports(connection: Connection, kind: str, before: date | None, most: int) -> list[Listed]:

@@ -1,7 +1,7 @@
-"""What the alerts read about the feeds and the jobs. None of it touches the transactions."""
+"""What the alerts and the Health page read about the feeds, the models and the jobs."""
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 from sqlalchemy import Connection, delete, func, select, text
@@ -11,7 +11,8 @@ from shadow.store.db.frames import read_frame
 from shadow.store.tables.labels import label_events, label_loads, waiting_labels
 from shadow.store.tables.operations import latencies
 from shadow.store.tables.service import job_runs, rejects
-from shadow.store.tables.traffic import failures, model_versions, traffic_hours
+from shadow.store.tables.traffic import failures, model_versions, traffic_hours, transactions
+from shadow.store.transactions.rows import read_rows
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,17 @@ def last_failure(connection: Connection, model: str) -> str | None:
     query = select(failures.c.reason).join(model_versions, model_versions.c.id == failures.c.version_id)
     latest = query.where(model_versions.c.model == model).order_by(failures.c.hour.desc(), -failures.c.transactions)
     return next(map(str, connection.scalars(latest.limit(1))), None)
+
+
+def latest_payments(connection: Connection, most: int, timezone: str) -> pl.DataFrame:
+    """Give the newest stored rows, the newest first. It reads only the days that hold them."""
+    hours = select(*traffic_hours.c["hour", "transactions"]).order_by(traffic_hours.c.hour.desc()).limit(most)
+    since, count = datetime.now(UTC), 0
+    for hour, transactions_in_hour in connection.execute(hours):
+        if count < most:
+            since, count = hour.astimezone(UTC), count + transactions_in_hour
+    source = f"{transactions} t WHERE utc_day >= %(day)s AND time >= %(since)s ORDER BY time DESC LIMIT {most}"
+    return read_rows(connection, source, {"day": since.date(), "since": since}, timezone)
 
 
 def forget_successes(connection: Connection, job: str, before: datetime) -> None:

@@ -34,9 +34,16 @@ class Incident:
     acknowledged_at: datetime | None = None
     muted_until: datetime | None = None
     """None unless it is muted now."""
+    muted_by: str | None = None
+    muted_at: datetime | None = None
     announcements: int = 0
     announced: str | None = None
     """The `state` that the channels were last told."""
+
+    @property
+    def began(self) -> date:
+        """The onset, for a rule that estimates one."""
+        return date.fromisoformat(str(self.figures.get("began") or self.figures.get("since") or self.opened_on)[:10])
 
     @property
     def state(self) -> str:
@@ -52,15 +59,16 @@ def read_incidents(
 ) -> list[Incident]:
     """List the incidents that were open at some time from `first` to `last`, oldest first."""
     applies = (mutes.c.rule == incidents.c.rule) & or_(mutes.c.model.is_(None), mutes.c.model == incidents.c.model)
-    until = select(mutes.c.until).where(applies).order_by(mutes.c.id.desc()).limit(1).scalar_subquery()
-    query = select(incidents, func.nullif(func.greatest(until, func.now()), func.now()).label("muted_until"))
+    mute = select(mutes).where(applies).order_by(mutes.c.id.desc()).limit(1).lateral()
+    muted = mute.c.until.label("muted_until"), mute.c.made_by.label("muted_by"), mute.c.made_at.label("muted_at")
+    query = select(incidents, *muted).outerjoin(mute, mute.c.until > func.now())
     if first:
         query = query.where(or_(incidents.c.resolved_on.is_(None), incidents.c.resolved_on >= first))
     if last:
         query = query.where(incidents.c.opened_on <= last)
     if only_open:
         query = query.where(incidents.c.resolved_on.is_(None))
-    return [Incident(**row) for row in connection.execute(query.order_by("opened_on", "id")).mappings()]
+    return [Incident(**row) for row in connection.execute(query.order_by("opened_on", incidents.c.id)).mappings()]
 
 
 def read_incident(connection: Connection, number: int) -> Incident:

@@ -1,32 +1,41 @@
-"""One payment: its scores, its label and the events behind that."""
+"""The payments that have an id: their scores, features and outcomes, their labels and the events behind those."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, Engine, select, text
 
 from shadow import limits
 from shadow.config import Settings
-from shadow.domain.columns import SEGMENT, VERSION, action, names, rule, score, segment, version
-from shadow.domain.label import FRAUD, LEGITIMATE, label_state
+from shadow.domain.columns import FEATURE, SEGMENT, UNREADABLE, VERSION, action, names, rule, score, segment, version
+from shadow.domain.label import FRAUD, LEGITIMATE, NO_AGE, label_state
 from shadow.domain.model import Model
 from shadow.domain.outcome import DECLINED, OutcomeWords
 from shadow.domain.policy import Action
+from shadow.masking import mask
+from shadow.store.database import snapshot
 from shadow.store.labels.coverage import read_maturity
+from shadow.store.labels.join import join_labels
 from shadow.store.models.catalog import latest_versions, read_history, read_versions
 from shadow.store.models.policies import read_models
 from shadow.store.models.roles import with_roles
-from shadow.store.tables.labels import label_events, label_kinds, matches
-from shadow.store.tables.traffic import traffic_hours, transactions
+from shadow.store.tables.labels import label_events, label_kinds, label_queue, matches, waiting_labels
+from shadow.store.tables.traffic import payment_events, transactions
+from shadow.store.transactions.events import CONFLICT
+from shadow.store.transactions.features import read_features
 from shadow.store.transactions.rows import LAYOUT, read_rows
 from shadow.store.transactions.rule_hits import payments_with_rules
 
-FIRST_DAYS = 16
-MOST_EVENTS = 200
-DAYS = f"SELECT DISTINCT (hour AT TIME ZONE 'UTC')::date FROM {traffic_hours} ORDER BY 1 DESC"
-LABEL = "SELECT fraud FROM shadow.labels_at('infinity', :time, :after) WHERE id = :id"
+MOST_PAYMENTS, MOST_EVENTS = 20, 200
+# The range keeps to the index, and takes in the other payments of a day that came with the same id.
+WITH_ID = "t WHERE id >= %(id)s AND id < %(id)s || ' )' AND (id = %(id)s OR starts_with(id, %(conflict)s))"
+UNJOINED = f"""
+    SELECT EXISTS (SELECT FROM {label_queue} WHERE transaction_id = :id)
+        OR EXISTS (SELECT FROM {waiting_labels} WHERE transaction_id = :id)
+"""
+LABEL = "SELECT fraud, channel, reported_at FROM shadow.labels_at('infinity', :time, :after) WHERE id = :id"
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,23 @@ class Score:
     """The number of the rule that decided, or 0. A threshold is rule 1."""
     when: str | None
     """That rule's condition."""
+    champion: bool
+    """Whether it was the champion when the payment was stored."""
+    higher_is_riskier: bool
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What a payment's label rests on."""
+
+    channel: str | None
+    """Of the deciding event, if there is one: history, chargeback, warning or review."""
+    reported_at: datetime | None
+    disputed: bool
+    """That event is a dispute whose reason is not understood."""
+    came_labelled: bool
+    age: int | None
+    """How many days of chargebacks have been seen since the payment. None if those loaded do not cover its day."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +84,12 @@ class Payment:
     outcome: str
     decision: str | None
     """Production's own word for the outcome."""
+    decisions: Sequence[tuple[datetime, str | None]]
+    """Each of its events with its word, if it has more than one."""
+    approval_probability: float | None
+    features: Mapping[str, str | None]
+    """None for a missing value. Empty if none were stored, or retention has deleted them."""
+    grounds: Grounds
 
 
 @dataclass(frozen=True)
@@ -65,7 +97,7 @@ class LabelEvent:
     reported_at: datetime
     kind: str
     means: str | None
-    """Fraud or legitimate. None for an event that labels nothing."""
+    """Fraud, legitimate, or unknown for a dispute that is not understood. None for an event that labels nothing."""
     source: str
     dispute_id: str | None
 
@@ -73,32 +105,43 @@ class LabelEvent:
 @dataclass(frozen=True)
 class Found:
     payments: Sequence[Payment]
-    """An id is unique only within a day."""
+    """Oldest first. An id can be used again, on another day or by another card."""
     events: Sequence[LabelEvent]
+    older_payments: int = 0
+    """How many more there are than `MOST_PAYMENTS`."""
 
 
-def find_payment(connection: Connection, settings: Settings, id: str) -> Found:
-    """Go back from the newest day until the id is found. Labelled payments are found on whatever day they stand."""
+def find_payment(engine: Engine, settings: Settings, id: str) -> Found:
+    """Look on every day. Labelled payments are found even after retention has dropped their day."""
     if not id or "\0" in id or len(id.encode()) > limits.ID_BYTES:
         return Found([], [])
-    days: Sequence[date] = connection.scalars(text(DAYS)).all()
-    rows = read_rows(connection, f"{matches} t WHERE id = %(id)s", {"id": id}, settings.timezone, LAYOUT)
-    source, start, end = f"{transactions} t WHERE utc_day = ANY(%(days)s) AND id = %(id)s", 0, FIRST_DAYS
-    while start < len(days) and (not start or rows.is_empty()):
-        more = read_rows(connection, source, {"id": id, "days": list(days[start:end])}, settings.timezone, LAYOUT)
-        rows, start, end = pl.concat([more, rows], how="diagonal_relaxed"), end, end * 2
-    rows = rows.unique("time", keep="first").sort("time")
-    payments = list(_payments(connection, settings, rows)) if rows.height else []
+    with engine.begin() as connection:
+        unjoined = connection.scalar(text(UNJOINED), {"id": id})
+    if unjoined:
+        # Or an old payment would pass for legitimate, right above its new chargeback.
+        join_labels(engine, settings)
+    with snapshot(engine) as connection:
+        sought = {"id": id, "conflict": id + CONFLICT}
+        copies = (
+            read_rows(connection, f"{table} {WITH_ID}", sought, settings.timezone, LAYOUT)
+            for table in (transactions, matches)
+        )
+        rows = pl.concat(copies, how="diagonal_relaxed").unique(["id", "time"], keep="first").sort("time", "id")
+        payments = list(_payments(connection, settings, id, rows.tail(MOST_PAYMENTS))) if rows.height else []
+        return Found(payments, list(_label_events(connection, id)), rows.height - len(payments))
 
-    events = label_events.c
-    query = select(events.reported_at, events.kind, label_kinds.c.fraud, events.source, events.dispute_id)
-    query = query.outerjoin(label_kinds, label_kinds.c.kind == events.kind).where(events.transaction_id == id)
-    means = {True: FRAUD, False: LEGITIMATE, None: None}
-    logged = connection.execute(query.order_by(events.reported_at, events.kind).limit(MOST_EVENTS))
-    return Found(payments, [LabelEvent(at, kind, means[fraud], *rest) for at, kind, fraud, *rest in logged])
+
+def _label_events(connection: Connection, id: str) -> Iterator[LabelEvent]:
+    events, kinds = label_events.c, label_kinds.c
+    query = select(events.reported_at, events.kind, kinds.fraud, kinds.channel, events.source, events.dispute_id)
+    query = query.outerjoin(label_kinds, kinds.kind == events.kind).where(events.transaction_id == id)
+    means = {True: FRAUD, False: LEGITIMATE, None: "unknown"}
+    for event in connection.execute(query.order_by(events.reported_at, events.kind).limit(MOST_EVENTS)):
+        meaning = means[event.fraud] if event.channel else None
+        yield LabelEvent(event.reported_at, event.kind, meaning, event.source, event.dispute_id)
 
 
-def _payments(connection: Connection, settings: Settings, rows: pl.DataFrame) -> Iterator[Payment]:
+def _payments(connection: Connection, settings: Settings, id: str, rows: pl.DataFrame) -> Iterator[Payment]:
     maturity, _ = read_maturity(connection, settings)
     history = read_history(connection)
     versions, entries = read_versions(connection), {entry.entry: entry for entry in history}
@@ -109,8 +152,8 @@ def _payments(connection: Connection, settings: Settings, rows: pl.DataFrame) ->
     words = OutcomeWords.of(settings.declines)
     rows = payments_with_rules(connection, settings, rows, list(models.values()), history)
     labels = [
-        connection.execute(text(LABEL), {"id": id, "time": time, "after": time + timedelta.resolution}).first()
-        for id, time in rows["id", "time"].iter_rows()
+        connection.execute(text(LABEL), {"id": stored, "time": time, "after": time + timedelta.resolution}).first()
+        for stored, time in rows["id", "time"].iter_rows()
     ]
     if maturity.field and segment(maturity.field) not in rows.columns:
         rows = rows.with_columns(pl.lit(None, pl.String).alias(segment(maturity.field)))
@@ -126,7 +169,7 @@ def _payments(connection: Connection, settings: Settings, rows: pl.DataFrame) ->
         .with_columns(age=maturity.age_of_row(), conclusive=words.conclusive())
         .with_columns(state=label_state(maturity.days))
     )
-    for row in rows.to_dicts():
+    for row, label, decisions in zip(rows.to_dicts(), labels, _decisions(connection, id, rows), strict=True):
         scores = []
         for model in (models[name] for name in names(rows, VERSION) if row[version(name)] is not None):
             number, acted = row[version(model.name)], row[action(model.name)]
@@ -136,7 +179,35 @@ def _payments(connection: Connection, settings: Settings, rows: pl.DataFrame) ->
             fired = row[rule(model.name)]
             when = policy.rules[fired - 1].when if fired and policy.rules else None
             scored = model.name, versions[number].version, row[score(model.name)]
-            scores.append(Score(*scored, policy.threshold, flagged, word, fired, when))
+            champion = number == row["decided_by"]
+            scores.append(
+                Score(*scored, policy.threshold, flagged, word, fired, when, champion, policy.higher_is_riskier)
+            )
         segments = {name: row[segment(name)] for name in names(rows, SEGMENT)}
         facts = row["time"], row["amount"], row["currency"], row["outcome"] == DECLINED
-        yield Payment(*facts, segments, scores, row["state"], row["outcome"], row["decision"])
+        channel, reported_at = (label.channel, label.reported_at) if label else (None, None)
+        age = None if row["age"] == NO_AGE else row["age"]
+        grounds = Grounds(channel, reported_at, row["disputed"], row["conclusive"], age)
+        outcome = row["outcome"], row["decision"], decisions, row["propensity"]
+        features = _features(connection, settings, row["id"], row["time"])
+        yield Payment(*facts, segments, scores, row["state"], *outcome, features, grounds)
+
+
+def _decisions(connection: Connection, id: str, rows: pl.DataFrame) -> list[list[tuple[datetime, str | None]]]:
+    """Give each row its events. One belongs to the latest payment before it that does not have another card."""
+    payments, by_row = rows["time", "card"].rows(), [list[tuple[datetime, str | None]]() for _ in range(rows.height)]
+    query = select(*payment_events.c["time", "card", "decision"]).filter_by(id=id).order_by("time").limit(MOST_EVENTS)
+    for time, card, word in connection.execute(query):
+        owners = [n for n, (paid, its) in enumerate(payments) if paid <= time and (card == its or None in (card, its))]
+        if owners:
+            by_row[owners[-1]].append((time, word))
+    return by_row
+
+
+def _features(connection: Connection, settings: Settings, id: str, time: datetime) -> dict[str, str | None]:
+    for _, batch in read_features(connection, time.astimezone(UTC).date()):
+        for row in batch.filter(id=id, time=time).to_dicts():
+            values = {name: row[FEATURE + name] for name in names(batch, FEATURE) if name != settings.transactions.card}
+            unreadable = {name: "(unreadable)" for name in values if row.get(UNREADABLE + name)}
+            return {name: None if value is None else mask(str(value)) for name, value in values.items()} | unreadable
+    return {}

@@ -65,17 +65,22 @@ def test_with_a_token_everything_but_the_probes_needs_it_and_a_cookie_writes_onl
                 client.post("/api/labels", json=LABELS, headers={"origin": origin} if origin else {}).status_code
                 == status
             )
+        copy = {"cookie": signed.headers["set-cookie"].partition(";")[0]}
+        assert client.get("/metrics", headers=copy).status_code == 200
+        client.post("/sign-out", headers={"origin": "http://127.0.0.1"})
+        assert client.get("/metrics", headers=copy).status_code == 401
 
 
 def test_a_session_ends_with_time_or_with_the_token_and_cannot_be_made_up(unmigrated):
-    unmigrated.configure({"server": {"token": TOKEN}})
+    (file := unmigrated.folder / "token").write_text(TOKEN)
+    unmigrated.configure({"server": {"token": {"file": str(file)}}})
     access, now = access_for(unmigrated.settings), time.time()
-    cookie = access.session(now)
-    assert access.is_session(cookie, now)
-    assert not access.is_session(cookie, now + SESSION_SECONDS + 1)
-    assert not any(access.is_session(each, now) for each in ("", "9" + cookie, "x.y", "é"))
-    unmigrated.configure({"server": {"token": TOKEN + "2"}})
-    assert not access_for(unmigrated.settings).is_session(cookie, now)
+    cookie = access.sign_in(now)
+    assert access.session(cookie, now)
+    assert not access.session(cookie, now + SESSION_SECONDS + 1)
+    assert not any(access.session(each, now) for each in ("", "9" + cookie, "x.y", "é"))
+    file.write_text(TOKEN + "2")
+    assert not access.session(cookie, now)
 
 
 def test_it_waits_for_its_database_and_readiness_follows_postgres_and_the_consumer(unmigrated, postgres):

@@ -1,8 +1,6 @@
 import json
 from datetime import UTC, datetime
 
-import pytest
-
 from shadow import limits
 from shadow.web.queries import ReportQuery
 from tests.support.dashboard import PAGES, dashboard
@@ -15,21 +13,26 @@ def test_every_page_renders_with_no_data_and_wrong_input_is_named(project):
     with dashboard(project) as client:
         for path in (*PAGES, "/api/report", "/api/trends", "/api/thresholds", "/api/reports", "/metrics"):
             assert client.get(path).status_code == 200, path
-        assert all("No data" in client.get(path).text for path in PAGES[:4])
+        assert all("shadow ingest FILE" in client.get(path).text for path in ("/", "/comparison", "/decide", "/health"))
+        project.ingest([payment(1)])
         assert "requestBody" in client.get("/api/openapi.json").json()["paths"]["/api/labels"]["post"]
         wrong = {
             "/comparison?from=soon": "not a date",
             "/comparison?to=9999-12-31": "outside the years",
             "/api/report?from=2026-02-02&to=2026-02-01": "from 2026-02-02 is after to 2026-02-01",
             "/api/report?kind=yearly": "kind",
-            "/thresholds?threshold=nan": "finite",
+            "/thresholds?threshold=nan": "not a number",
+            "/api/thresholds?threshold=nan": "finite",
+            "/thresholds?from=2026-02-02&to=2026-02-01": "To is before From",
+            "/thresholds?false_positive_cost=3&missed_fraud_fee=": "Type this cost",
             "/thresholds?capacity=0": "above 0",
-            "/api/thresholds?missed_fraud_fee=-1": "cost",
+            "/api/thresholds?missed_fraud_fee=-1": "0 or more",
             "/api/thresholds?model=v9": "prod, v2",
         }
         for path, named in wrong.items():
             answer = client.get(path)
             assert (answer.status_code, named in answer.text) == (400, True), path
+        assert client.get("/api/report?as_of=2099-01-01").json()["window"]["as_of"] is None
         assert client.get("/api/payment?id=%00").status_code == 404
         assert "4111111111111111" not in client.get("/payment?id=4111111111111111").text
 
@@ -73,21 +76,6 @@ def test_posted_labels_count_at_once_and_age_nothing_unless_they_say_so(project,
         tried = [options[way]["outcome"] for way in ("live", "threshold", "capacity", "cost")]
         found = [(each["threshold"], each["flagged"], each["figures"]["missed_amount"]["value"]) for each in tried]
         assert found == [(0.5, 5, 10), (0.1, 9, 0), (0.8, 2, 10), (0.1, 9, 0)]
-
-
-@pytest.mark.parametrize("day", [0, 39])
-def test_a_payment_is_found_on_any_day_with_its_scores_and_label_history(project, day):
-    project.ingest([payment(n, n, prod=0.7, v2="NaN") for n in range(40) if n % 2 or not n])
-    with dashboard(project) as client:
-        (found,) = client.get(f"/api/payment?id={day}").json()["payments"]
-        assert [(own["model"], own["score"], own["flagged"]) for own in found["scores"]] == [
-            ("prod", 0.7, True),
-            ("v2", None, None),
-        ]
-        client.post("/api/labels", json=[label(day, 41), label(day, 44, "legitimate")], headers=client.token)
-        later = client.get(f"/api/payment?id={day}").json()
-        assert (found["label"], later["payments"][0]["label"]) == ("pending", "legitimate")
-        assert [event["means"] for event in later["events"]] == ["fraud", "legitimate"]
 
 
 def test_users_text_stays_text_on_every_page_and_an_incident_can_be_handled(project):
