@@ -1,7 +1,5 @@
 """The page of one payment: what production did, what each model would do and why, and what its label rests on."""
 
-from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from litestar import get
@@ -45,32 +43,27 @@ def payment(database: NamedDependency[Database], request: AnyRequest) -> Page:
     id, settings = Form(request.query_params).text("id"), database.settings
     with database.engine() as engine:
         lookup = find_payment(engine, settings, id)
-    times = [each.time for each in lookup.payments]
-    shown = [
-        (each, *_label(each, events, settings), events)
-        for each in reversed(lookup.payments)
-        for events in [[event for event in lookup.events if _paid_at(event, times) == each.time]]
-    ]
+    shown = [(each, *_label(each, settings)) for each in reversed(lookup.payments)]
     values: dict[str, Any] = {"lookup": lookup, "payments": shown, "outcomes": OUTCOMES, "event_name": _event_name}
-    return page(request, "payment.html", "One payment", id=id if times else mask(id), **values)
-
-
-def _paid_at(event: LabelEvent, times: Sequence[datetime]) -> datetime:
-    """As in `labels_at`, an event is about the latest payment before it, or else the first."""
-    return max((time for time in times if time <= event.reported_at), default=times[0])
+    return page(request, "payment.html", "One payment", id=id if shown else mask(id), **values)
 
 
 def _event_name(event: LabelEvent) -> str:
     return EVENTS.get(event.kind) or event.kind.replace(CHARGEBACK, "Chargeback: ", 1)
 
 
-def _label(payment: Payment, events: Sequence[LabelEvent], settings: Settings) -> tuple[str, str]:
+def _label(payment: Payment, settings: Settings) -> tuple[str, str]:
     """Give the label's heading, and why it is that."""
-    grounds, days = payment.grounds, settings.labels.maturity_days
+    grounds, events, days = payment.grounds, payment.grounds.events, settings.labels.maturity_days
     on = f" on {grounds.reported_at.astimezone(settings.zone):%Y-%m-%d}" if grounds.reported_at else ""
     if payment.label == FRAUD:
         reporter = CHANNELS.get(grounds.channel or "")
         return "Fraud", f"{reporter} reported it as fraud{on}." if reporter else "It came labelled as fraud."
+    if grounds.disputed and any(event.ambiguous for event in events):
+        return "Pending: a report may be about it", (
+            f"A report{on} names its id, which another payment of that day has too. Both stay pending until the "
+            "report is loaded again with its card."
+        )
     if grounds.disputed:
         return "Disputed: not known to be fraud or not", (
             f"It was charged back{on}, for a reason that may or may not be fraud. It stays pending until that reason "
@@ -93,6 +86,6 @@ def _label(payment: Payment, events: Sequence[LabelEvent], settings: Settings) -
     elif grounds.came_labelled:
         why = "It came labelled as legitimate."
     else:
-        why = f"It went through, and no fraud was reported in the {days} days that it takes to count as good."
+        why = f"It went through, and no fraud chargeback came in the {days} days that it takes to count as good."
     disputed = any(event.kind.startswith(CHARGEBACK) for event in events)
     return "Charged back, but not counted as fraud" if disputed else "Good", why + aside

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, Engine, select, text
@@ -18,10 +19,10 @@ from shadow.masking import mask
 from shadow.store.database import snapshot
 from shadow.store.labels.coverage import read_maturity
 from shadow.store.labels.join import join_labels
-from shadow.store.models.catalog import latest_versions, read_history, read_versions
+from shadow.store.models.catalog import Version, latest_versions, read_history, read_versions
 from shadow.store.models.policies import read_models
 from shadow.store.models.roles import with_roles
-from shadow.store.tables.labels import label_events, label_kinds, label_queue, matches, waiting_labels
+from shadow.store.tables.labels import label_events, label_kinds, label_queue, label_targets, matches, waiting_labels
 from shadow.store.tables.traffic import payment_events, transactions
 from shadow.store.transactions.events import CONFLICT
 from shadow.store.transactions.features import read_features
@@ -35,7 +36,18 @@ UNJOINED = f"""
     SELECT EXISTS (SELECT FROM {label_queue} WHERE transaction_id = :id)
         OR EXISTS (SELECT FROM {waiting_labels} WHERE transaction_id = :id)
 """
+EVENTS = f"""
+    SELECT transaction_id, reported_at, kind, fraud, channel, source, dispute_id, targets, ambiguous
+    FROM {label_events} e LEFT JOIN {label_kinds} USING (kind), LATERAL (
+        SELECT array_agg(to_char(utc_day, 'YYYY-MM-DD ') || id) AS targets, bool_or(ambiguous) AS ambiguous
+        FROM {label_targets} WHERE key = e.key
+    ) settled
+    WHERE transaction_id = ANY(:ids) ORDER BY reported_at, kind LIMIT {MOST_EVENTS}
+"""
 LABEL = "SELECT fraud, channel, reported_at FROM shadow.labels_at('infinity', :time, :after) WHERE id = :id"
+
+# A payment's stored id and its time.
+Key = tuple[str, datetime]
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,18 @@ class Score:
 
 
 @dataclass(frozen=True)
+class LabelEvent:
+    reported_at: datetime
+    kind: str
+    means: str | None
+    """Fraud, legitimate, or unknown for a dispute that is not understood. None for an event that labels nothing."""
+    source: str
+    dispute_id: str | None
+    ambiguous: bool
+    """It may as well be about another payment with the same id."""
+
+
+@dataclass(frozen=True)
 class Grounds:
     """What a payment's label rests on."""
 
@@ -66,10 +90,11 @@ class Grounds:
     """Of the deciding event, if there is one: history, chargeback, warning or review."""
     reported_at: datetime | None
     disputed: bool
-    """That event is a dispute whose reason is not understood."""
+    """That event is a dispute whose reason is not understood, or that is ambiguous."""
     came_labelled: bool
     age: int | None
     """How many days of chargebacks have been seen since the payment. None if those loaded do not cover its day."""
+    events: Sequence[LabelEvent]
 
 
 @dataclass(frozen=True)
@@ -93,16 +118,6 @@ class Payment:
 
 
 @dataclass(frozen=True)
-class LabelEvent:
-    reported_at: datetime
-    kind: str
-    means: str | None
-    """Fraud, legitimate, or unknown for a dispute that is not understood. None for an event that labels nothing."""
-    source: str
-    dispute_id: str | None
-
-
-@dataclass(frozen=True)
 class Found:
     payments: Sequence[Payment]
     """Oldest first. An id can be used again, on another day or by another card."""
@@ -113,6 +128,7 @@ class Found:
 
 def find_payment(engine: Engine, settings: Settings, id: str) -> Found:
     """Look on every day. Labelled payments are found even after retention has dropped their day."""
+    id = id.partition(CONFLICT)[0]
     if not id or "\0" in id or len(id.encode()) > limits.ID_BYTES:
         return Found([], [])
     with engine.begin() as connection:
@@ -127,21 +143,34 @@ def find_payment(engine: Engine, settings: Settings, id: str) -> Found:
             for table in (transactions, matches)
         )
         rows = pl.concat(copies, how="diagonal_relaxed").unique(["id", "time"], keep="first").sort("time", "id")
-        payments = list(_payments(connection, settings, id, rows.tail(MOST_PAYMENTS))) if rows.height else []
-        return Found(payments, list(_label_events(connection, id)), rows.height - len(payments))
+        events = _label_events(connection, id, rows)
+        payments = list(_payments(connection, settings, id, rows.tail(MOST_PAYMENTS), events)) if rows.height else []
+        return Found(payments, [event for event, _ in events], rows.height - len(payments))
 
 
-def _label_events(connection: Connection, id: str) -> Iterator[LabelEvent]:
-    events, kinds = label_events.c, label_kinds.c
-    query = select(events.reported_at, events.kind, kinds.fraud, kinds.channel, events.source, events.dispute_id)
-    query = query.outerjoin(label_kinds, kinds.kind == events.kind).where(events.transaction_id == id)
-    means = {True: FRAUD, False: LEGITIMATE, None: "unknown"}
-    for event in connection.execute(query.order_by(events.reported_at, events.kind).limit(MOST_EVENTS)):
+def _label_events(connection: Connection, id: str, rows: pl.DataFrame) -> list[tuple[LabelEvent, list[Key]]]:
+    """Give each event with the payments that it is about, as `labels_at` assigns it."""
+    keys: list[Key] = rows["id", "time"].rows()
+    means, assigned = {True: FRAUD, False: LEGITIMATE, None: "unknown"}, []
+    for event in connection.execute(text(EVENTS), {"ids": [id, *rows["id"]]}):
+        if event.targets:
+            about = [key for key in keys if f"{key[1].astimezone(UTC).date()} {key[0]}" in event.targets]
+        else:
+            named = [key for key in keys if key[0] == event.transaction_id]
+            about = [key for key in named if key[1] <= event.reported_at][-1:] or named[:1]
         meaning = means[event.fraud] if event.channel else None
-        yield LabelEvent(event.reported_at, event.kind, meaning, event.source, event.dispute_id)
+        facts = event.reported_at, event.kind, meaning, event.source, event.dispute_id
+        assigned.append((LabelEvent(*facts, bool(event.ambiguous)), about))
+    return assigned
 
 
-def _payments(connection: Connection, settings: Settings, id: str, rows: pl.DataFrame) -> Iterator[Payment]:
+def _payments(
+    connection: Connection,
+    settings: Settings,
+    id: str,
+    rows: pl.DataFrame,
+    events: Sequence[tuple[LabelEvent, list[Key]]],
+) -> Iterator[Payment]:
     maturity, _ = read_maturity(connection, settings)
     history = read_history(connection)
     versions, entries = read_versions(connection), {entry.entry: entry for entry in history}
@@ -170,27 +199,30 @@ def _payments(connection: Connection, settings: Settings, id: str, rows: pl.Data
         .with_columns(state=label_state(maturity.days))
     )
     for row, label, decisions in zip(rows.to_dicts(), labels, _decisions(connection, id, rows), strict=True):
-        scores = []
-        for model in (models[name] for name in names(rows, VERSION) if row[version(name)] is not None):
-            number, acted = row[version(model.name)], row[action(model.name)]
-            on_record = model.on_record and number == row["decided_by"]
-            policy = entries[row["policy"]].policy if on_record else model.past_policies.get(number, model.policy)
-            flagged, word = (None, None) if acted is None else (acted > Action.APPROVE, Action(acted).name.lower())
-            fired = row[rule(model.name)]
-            when = policy.rules[fired - 1].when if fired and policy.rules else None
-            scored = model.name, versions[number].version, row[score(model.name)]
-            champion = number == row["decided_by"]
-            scores.append(
-                Score(*scored, policy.threshold, flagged, word, fired, when, champion, policy.higher_is_riskier)
-            )
+        scored = (models[name] for name in names(rows, VERSION) if row[version(name)] is not None)
+        scores = [_score(row, model, versions, entries) for model in scored]
         segments = {name: row[segment(name)] for name in names(rows, SEGMENT)}
         facts = row["time"], row["amount"], row["currency"], row["outcome"] == DECLINED
         channel, reported_at = (label.channel, label.reported_at) if label else (None, None)
         age = None if row["age"] == NO_AGE else row["age"]
-        grounds = Grounds(channel, reported_at, row["disputed"], row["conclusive"], age)
+        its_events = [event for event, about in events if (row["id"], row["time"]) in about]
+        grounds = Grounds(channel, reported_at, row["disputed"], row["conclusive"], age, its_events)
         outcome = row["outcome"], row["decision"], decisions, row["propensity"]
         features = _features(connection, settings, row["id"], row["time"])
         yield Payment(*facts, segments, scores, row["state"], *outcome, features, grounds)
+
+
+def _score(
+    row: Mapping[str, Any], model: Model, versions: Mapping[int, Version], entries: Mapping[int, Version]
+) -> Score:
+    number, acted, fired = row[version(model.name)], row[action(model.name)], row[rule(model.name)]
+    champion = number == row["decided_by"]
+    on_record = champion and model.on_record
+    policy = entries[row["policy"]].policy if on_record else model.past_policies.get(number, model.policy)
+    flagged, word = (None, None) if acted is None else (acted > Action.APPROVE, Action(acted).word)
+    when = policy.rules[fired - 1].when if fired and policy.rules else None
+    scored = model.name, versions[number].version, row[score(model.name)]
+    return Score(*scored, policy.threshold, flagged, word, fired, when, champion, policy.higher_is_riskier)
 
 
 def _decisions(connection: Connection, id: str, rows: pl.DataFrame) -> list[list[tuple[datetime, str | None]]]:

@@ -36,6 +36,14 @@ def test_every_payment_with_the_id_is_shown_with_its_own_label_features_and_exac
     assert f"Fraud A chargeback reported it as fraud on {on(3)}" in oldest
     assert "not flagged 0.49999999 It flags scores from 0.5" in oldest
     assert ("device new" in oldest, "note missing" in newer, "4111 1111" in page) == (True, True, False)
+    project.labels([label("a", 45) | {"reason": "fraudulent"}])
+    assert words(client.get("/payment?id=a (conflict 2)")).count("Pending: a report may be about it") == 2
+    payments = client.get("/api/payment?id=a").json()["payments"]
+    assert [[event["ambiguous"] for event in each["grounds"]["events"]] for each in payments] == [
+        [False],
+        [True],
+        [True],
+    ]
 
 
 def test_the_label_says_what_it_rests_on_and_a_chargeback_is_never_headed_good(project, client):
@@ -49,7 +57,7 @@ def test_the_label_says_what_it_rests_on_and_a_chargeback_is_never_headed_good(p
     project.sql("INSERT INTO shadow.label_queue (transaction_id) VALUES ('late')")
     expected = {
         "late": "Fraud A chargeback reported it",
-        "quiet": "Good It went through, and no fraud was reported in the 30 days",
+        "quiet": "Good It went through, and no fraud chargeback came in the 30 days",
         "odd": "Disputed: not known to be fraud or not",
         "goods": "Charged back, but not counted as fraud",
         "stopped": 'proves nothing. What production did Our own controls stopped it: production\'s word is "blocked"',
