@@ -15,7 +15,7 @@ from shadow.reports.drawing import Plot
 # Each strip is a stop for the Tab key, and a few hundred bytes of a page that has to stay small.
 MOST_PERIODS, CURVE_STRIPS = 27, 10
 LONGEST_NAME = 20
-CHARACTER_WIDTH, PADDING = 6.6, 12
+CHARACTER_WIDTH, PADDING = 6.9, 12
 
 
 @dataclass(frozen=True)

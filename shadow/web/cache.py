@@ -39,8 +39,7 @@ class QueryCache:
         """Give a result and whether it is up to date. A default query may get a stale one, to spare the wait."""
         if query in DEFAULT_QUERIES and (entry := self._entries.get(query)):
             state = self._data_state(query)
-            # From before a promotion, it would go on advising that promotion.
-            if entry.data_state.promotion == state.promotion:
+            if entry.data_state.era == state.era:
                 return entry.result, entry.data_state == state
         return self.fresh(query), True
 

@@ -35,7 +35,8 @@ ISSUED = f"""
 
 @dataclass(frozen=True)
 class DataState:
-    promotion: int | None
+    era: tuple[object, ...]
+    """The last promotion, and whether there is traffic. Figures from before a change of these mislead."""
     rest: tuple[object, ...]
 
 
@@ -51,7 +52,8 @@ class Listed:
 def data_state(connection: Connection, today: datetime, with_today: bool) -> DataState:
     """Give a value that changes whenever a report would. Today's traffic counts only if asked, or if it is all."""
     running, past, promotion, *others = connection.execute(text(STATE), {"today": today}).one()
-    return DataState(promotion, (today, running if with_today or past is None else running is not None, past, *others))
+    todays = running if with_today or past is None else running is not None
+    return DataState((promotion, bool(past or running)), (today, todays, past, *others))
 
 
 def traffic_span(connection: Connection, zone: ZoneInfo) -> tuple[date, date] | None:

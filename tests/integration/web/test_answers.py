@@ -15,6 +15,7 @@ def test_every_page_renders_with_no_data_and_wrong_input_is_named(project):
             assert client.get(path).status_code == 200, path
         assert all("shadow ingest FILE" in client.get(path).text for path in ("/", "/comparison", "/decide", "/health"))
         project.ingest([payment(1)])
+        assert "No data" not in client.get("/thresholds").text, "figures from before any traffic are not worth showing"
         assert "requestBody" in client.get("/api/openapi.json").json()["paths"]["/api/labels"]["post"]
         wrong = {
             "/comparison?from=soon": "not a date",
