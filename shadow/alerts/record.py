@@ -16,6 +16,8 @@ PRESENT_ONLY = (
     "no_traffic",
     "labels_quiet",
     "unmatched_labels",
+    "visa_ratio",
+    "mastercard_ratio",
     "rejects",
     "field_missing",
     "unknown_outcome",

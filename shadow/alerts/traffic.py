@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from shadow.alerts.rules import feeds, hourly, limits, rates
 from shadow.alerts.rules.excess import excess_flags
+from shadow.alerts.rules.schemes import scheme_limits
 from shadow.analysis.evidence import Evidence
 from shadow.analysis.metrics.scorecard import Scorecard
 from shadow.analysis.monitoring.creep.counts import Counts, count
@@ -52,6 +53,7 @@ def survey_traffic(connection: Connection, settings: Settings, evidence: Evidenc
     whole_day = last_whole_day(traffic_days(connection, settings.timezone), now.date()) or date.min
     notes = [f"The traffic runs from {min(days)} to {last}."]
     if (whole := period.between(date.min, whole_day)).digests:
+        incidents += scheme_limits(connection, settings, evidence, whole.span[1])
         counted, cells = count(whole, settings.transactions.segments), whole.cells()
         for model in evidence.models:
             scorecard = Scorecard(whole, model, cells)

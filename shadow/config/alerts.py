@@ -16,6 +16,8 @@ Rule = Literal[
     "fpr_limit",
     "review_capacity",
     "latency_budget",
+    "visa_ratio",
+    "mastercard_ratio",
     "no_traffic",
     "empty_days",
     "labels_quiet",

@@ -16,6 +16,7 @@ from shadow.config.labels import Labels
 from shadow.config.models import ModelSettings
 from shadow.config.retention import Retention
 from shadow.config.review import Actions, Costs, Review
+from shadow.config.schemes import Schemes
 from shadow.config.secrets import Secret
 from shadow.config.section import RelativePath, Section
 from shadow.config.server import Server
@@ -46,6 +47,7 @@ class Settings(Section):
     actions: Actions = Field(default_factory=Actions)
     costs: Costs | None = None
     review: Review = Field(default_factory=Review)
+    schemes: Schemes = Field(default_factory=Schemes)
     alerts: Alerts = Field(default_factory=Alerts)
     drift: Drift = Field(default_factory=Drift)
     server: Server = Field(default_factory=Server)
@@ -125,8 +127,9 @@ class Settings(Section):
             raise ValueError("the champion has to score everything, so it cannot have a sample")
         if self.review.metric == "cost" and self.transactions.amount is None:
             raise ValueError('review.metric = "cost" needs the amounts: name their field in transactions.amount')
-        if self.labels.split_by not in (None, *self.transactions.segments):
-            raise ValueError(f'labels.split_by is no segment: add "{self.labels.split_by}" to transactions.segments')
+        for key, field in {"labels.split_by": self.labels.split_by, "schemes.field": self.schemes.field}.items():
+            if field not in (None, *self.transactions.segments):
+                raise ValueError(f'{key} is no segment: add "{field}" to transactions.segments')
         self.check_declines_follow(champions[0])
         if self.declines is None and self.transactions.label is None:
             raise ValueError(

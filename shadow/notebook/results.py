@@ -19,6 +19,10 @@ METRICS = pl.Schema(
     {"model": pl.String, "metric": pl.String}
     | {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "basis": pl.String, "reason": pl.String}
 )
+SAVINGS = pl.Schema(
+    {"model": pl.String, "verdict": pl.String, "value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
+    | {"basis": pl.String, "fraud_losses": pl.Float64, "good_customers": pl.Float64, "handling": pl.Float64}
+)
 _TEXT = ("field", "value", "model", "other", "basis", "goal", "status", "reason")
 _WHOLE_NUMBERS = ("flagged", "decile", "transactions")
 
@@ -31,6 +35,16 @@ class ReportResult:
     def verdicts(self) -> dict[str, str]:
         """For each challenger: promote, keep, not_yet or unknowable."""
         return {name: own["verdict"] for name, own in self._content["comparisons"].items()}
+
+    @property
+    def savings(self) -> pl.DataFrame:
+        """One row per challenger: its verdict, its saving in 30 days and, once that is established, the parts."""
+        rows = [
+            {"model": name, "verdict": comparison["verdict"], **comparison["monthly_saving"]}
+            | ((comparison["switch"] or {}).get("saving_parts") or {})
+            for name, comparison in self._content["comparisons"].items()
+        ]
+        return pl.DataFrame(rows, SAVINGS)
 
     @property
     def metrics(self) -> pl.DataFrame:

@@ -8,6 +8,8 @@ from itertools import chain
 
 from shadow.analysis.comparison.disagreement import Disagreement
 from shadow.analysis.report.content import History, Report
+from shadow.analysis.report.switch import Switch
+from shadow.analysis.schemes.ratios import SchemeRatios
 from shadow.domain.figure import Figure, unknown
 from shadow.reports.wording import span, spreadsheet_safe
 
@@ -23,7 +25,7 @@ def as_csv(report: Report) -> str:
     writer.writerow(COLUMNS)
     window = f"{report.first} to {report.last}" if report.first else ""
     parts = _models(report, window), _comparisons(report, window), _breakdowns(report), _history(report.history)
-    for section, model, group, figures in chain(*parts):
+    for section, model, group, figures in chain(*parts, _schemes(report.schemes)):
         for metric, figure in figures.items():
             writer.writerow(map(spreadsheet_safe, (section, model, group, metric, *vars(figure).values())))
     return text.getvalue()
@@ -79,6 +81,8 @@ def _comparisons(report: Report, window: str) -> Groups:
         figures |= {"approval_rate_difference": comparison.approval_rate_difference}
         figures |= _numbers(vars(verdict)) | (_text_row(verdict.next_step, "next_step") if verdict.next_step else {})
         yield "verdict", name, verdict.outcome, figures
+        if switch := report.switches.get(name):
+            yield from _switch(name, switch, span(comparison.first, comparison.last) if comparison.first else "")
         for gate in verdict.gates:
             yield "gate", name, gate.status, {gate.name: gate.figure, f"{gate.name}_limit": Figure(gate.limit)}
         if comparison.equal_volume:
@@ -95,9 +99,34 @@ def _comparisons(report: Report, window: str) -> Groups:
         yield from _disagreement("", name, report.disagreements[name])
         if longer := report.longer_disagreements.get(name):
             yield from _disagreement(f":from {longer.first}", name, longer)
+        for model, traits in report.traits.get(name, {}).items():
+            yield from ((f"trait:{name}", model, trait.rule, _numbers(vars(trait))) for trait in traits)
         for field, values in comparison.segments.items():
             for value, figure in values.items():
                 yield f"segment:{field}", name, value, {"recall_difference": figure}
+
+
+def _switch(name: str, switch: Switch, days: str) -> Groups:
+    yield "grounds", name, days, _numbers(vars(switch.grounds)) | {"labels_in": _labels_in(switch.grounds.labels_in)}
+    if switch.saving_parts:
+        parts = {part: Figure(saved, basis="estimated") for part, saved in vars(switch.saving_parts).items()}
+        yield "monthly_saving", name, switch.currency or "", parts
+    for model, workload in switch.workloads.items():
+        yield f"workload:{name}", model, "", _numbers(vars(workload))
+        for kind in ("flags", "reviews"):
+            yield f"workload:{name}", model, f"{kind} a day", _numbers(vars(getattr(workload, kind)))
+    for spot in switch.weak_spots.worse if switch.weak_spots else ():
+        yield f"worse:{spot.field}", name, spot.value, _numbers(vars(spot))
+
+
+def _schemes(ratios: SchemeRatios | None) -> Groups:
+    if ratios is None:
+        return
+    for scheme, programme in ratios.programmes.items():
+        for model, month in programme.months:
+            figures = {"ratio": month.ratio, "cases": month.cases} | _text_row(month.standing, "standing")
+            yield f"scheme:{scheme}", model or "", span(month.first, month.last), figures
+    yield from (("note", "", "schemes", _text_row(note)) for note in ratios.notes)
 
 
 def _disagreement(days: str, name: str, disagreement: Disagreement) -> Groups:

@@ -45,7 +45,7 @@ def json_content(report: Report) -> dict[str, Any]:
             vars(day) | {"models": {name: _performance(figures) for name, figures in day.models.items()}}
             for day in report.trend
         ],
-        **attributes(report, "weeks", "moves", "detection", "limits", "currency", "trust", "history"),
+        **attributes(report, "weeks", "moves", "detection", "limits", "currency", "trust", "schemes", "history"),
     }
 
 
@@ -59,11 +59,16 @@ def _comparison(report: Report, name: str) -> dict[str, Any]:
             verdict, "reason", "recall_difference", "cost_saving", "next_step", "days_left", "break_even", "gates"
         ),
         "monthly_saving": verdict.monthly_saving,
+        "switch": report.switches.get(name),
         **attributes(comparison, "approval_rate_difference", "as_they_stand"),
         "period": {"from": comparison.first, "to": comparison.last},
         **attributes(comparison, "equal_volume", "paired", "agreement", "differences", "segments", "at_equal_volume"),
         **attributes(disagreement, "money", "examples"),
         "action_moves": report.action_moves.get(name, []),
+        "traits": {
+            model: [attributes(trait, "rule", "share", "share_of_others") for trait in traits]
+            for model, traits in report.traits.get(name, {}).items()
+        },
         "longer": report.longer_disagreements.get(name),
     }
 

@@ -30,7 +30,7 @@ Row = Sequence[str | Cell]
 
 @dataclass(frozen=True)
 class Tile:
-    """A figure to be taken in at a glance. It repeats what a table says, so only pages show it."""
+    """A figure to be taken in at a glance."""
 
     title: str
     values: Sequence[tuple[int, str, Cell]]
@@ -51,6 +51,18 @@ class Section:
     command: str = ""
     depth: Literal["main", "more", "folded", "charted"] = "main"
     """A terminal leaves out "more" and "folded". A page folds "folded" away, and "charted" too."""
+
+    @property
+    def rows(self) -> Sequence[Row]:
+        """The table or, for a format that cannot draw tiles, those as one."""
+        if not self.tiles:
+            return self.table
+        values = [{name: value for _, name, value in tile.values} for tile in self.tiles]
+        models = list(dict.fromkeys(name for by_model in values for name in by_model))
+        rows = (
+            [tile.title, *(row.get(name, "") for name in models)] for tile, row in zip(self.tiles, values, strict=True)
+        )
+        return [["", *models], *rows]
 
 
 @dataclass(frozen=True)

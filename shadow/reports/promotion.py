@@ -123,7 +123,9 @@ def _method(promotion: Promotion, report: Report, settings: Settings) -> list[st
 def _settings(settings: Settings) -> dict[str, Any]:
     """Give those that bear on a verdict. None of them is a secret."""
     labels = {"maturity_days", "warnings", "won", "fraud_reasons", "other_reasons", "delay_curve"}
-    sections: dict[str, Any] = dict.fromkeys(("declines", "actions", "costs", "review"), True) | {"labels": labels}
+    sections: dict[str, Any] = dict.fromkeys(("declines", "actions", "costs", "review", "schemes"), True) | {
+        "labels": labels
+    }
     return settings.model_dump(mode="json", include=sections, exclude_none=True)
 
 

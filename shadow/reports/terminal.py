@@ -20,7 +20,7 @@ def as_text(page: Document) -> str:
         for place, section in enumerate(shown):
             title = f"WARNING: {section.title}" if section.tone == "warning" else section.title
             lines = [*wrapped([title, *section.paragraphs])]
-            lines += _listed(section.table) if section.tone == "prose" else aligned(section.table)
+            lines += _listed(section.table) if section.tone == "prose" else aligned(section.rows)
             lines += [*wrapped(section.footnotes), *([f"  {section.command}"] if section.command else [])]
             blocks[-1] += [*([""] if place else []), *lines]
     if any(section.depth != "main" for chapter in page.chapters for section in chapter.sections):

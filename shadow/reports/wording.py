@@ -1,5 +1,6 @@
 """What each figure is called, how numbers and days are written, and how users' text is made safe to show."""
 
+from collections.abc import Sequence
 from datetime import date
 
 from shadow.analysis.metrics.definitions import METRICS, Format
@@ -45,6 +46,11 @@ def threshold_text(threshold: float | None, by_rules: bool = False) -> str:
 
 def span(first: date | None, last: date | None) -> str:
     return str(first) if first == last else f"{first} to {last}"
+
+
+def listed(items: Sequence[str], word: str = "and") -> str:
+    """Write "a, b and c"."""
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def dated(title: str, first: date | None, last: date | None) -> str:

@@ -14,6 +14,7 @@ from shadow.analysis.period import Period
 from shadow.analysis.report.build import build_report, daily_metrics
 from shadow.analysis.report.content import Report
 from shadow.analysis.report.thresholds import Thresholds, build_thresholds
+from shadow.analysis.schemes.ratios import Disputes
 from shadow.analysis.thresholds.explorer import Explorer
 from shadow.analysis.thresholds.request import ThresholdRequest
 from shadow.config.fields import Transactions
@@ -33,6 +34,8 @@ class Evaluation:
     """Adds what only the source knows."""
     fields: Transactions = field(default_factory=Transactions)
     """The names by which a rule knows the fields."""
+    disputes: Callable[[], Disputes | None] = lambda: None
+    """Reads them, for a source that has any. Only a report needs them."""
 
     @cached_property
     def known(self) -> Period:
@@ -45,7 +48,8 @@ class Evaluation:
 
     def report(self, curves: bool = True) -> Report:
         """The curves take a pass over all scores, which a terminal's report can do without."""
-        return self.finish(build_report(self.known, self.window, self.review, self.costs, curves), self.known)
+        report = build_report(self.known, self.window, self.review, self.costs, curves, self.disputes())
+        return self.finish(report, self.known)
 
     def thresholds(self, request: ThresholdRequest) -> Thresholds:
         return build_thresholds(self.period, self.window, request, self.review, self.costs, self.fields)

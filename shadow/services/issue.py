@@ -13,6 +13,7 @@ from shadow.config import Settings
 from shadow.domain.window import LONGEST_WINDOW, Window
 from shadow.reports.chapters import message
 from shadow.reports.render import render
+from shadow.services.disagreements import report_with_traits
 from shadow.services.stored import evaluate_stored, stored_report
 from shadow.store.monitoring.issued import Issued, keep_report, read_report, replace_metrics
 from shadow.store.monitoring.outbox import announce
@@ -40,7 +41,9 @@ def issue_reports(engine: Engine, settings: Settings, kind: Literal["daily", "we
         with engine.begin() as connection:
             issued = read_report(connection, kind, last)
         if issued is None:
-            report = stored_report(engine, settings, Window(kind, last=last))
+            report = (report_with_traits if kind == "weekly" else stored_report)(
+                engine, settings, Window(kind, last=last)
+            )
             content = json.loads(render(report, "json"))
             issued = Issued(kind, report.first or last, last, datetime.now(UTC), content, render(report, "html"))
             with engine.begin() as connection:

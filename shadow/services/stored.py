@@ -10,12 +10,14 @@ from sqlalchemy import Connection, Engine
 from shadow.analysis.evidence import Evidence
 from shadow.analysis.period import Period
 from shadow.analysis.report.content import Report
+from shadow.analysis.schemes.ratios import Disputes
 from shadow.config import Settings
 from shadow.domain.window import Window
 from shadow.services.evaluate import Evaluation
 from shadow.services.history import report_history
 from shadow.store.database import snapshot
 from shadow.store.evidence import read_evidence
+from shadow.store.labels.disputes import read_disputes
 from shadow.store.labels.join import join_labels
 from shadow.store.models.roles import with_roles
 from shadow.store.transactions.digests import refresh_digests
@@ -46,10 +48,14 @@ def evaluate_stored(
         limits = {name: limit for name, limit in alerts.items() if limit is not None} | dict(report.limits)
         return replace(report, history=history, limits=limits)
 
+    def disputes() -> Disputes:
+        with engine.begin() as connection:
+            return read_disputes(connection, settings, window.as_of)
+
     with fresh_evidence(engine, settings, window.last, window.as_of) as evidence:
         models = [each.what_if(what_if[each.name]) if each.name in what_if else each for each in evidence.models]
         evidence = replace(evidence, models=models)
-        yield Evaluation(evidence, window, settings.review, settings.costs, finish, settings.transactions)
+        yield Evaluation(evidence, window, settings.review, settings.costs, finish, settings.transactions, disputes)
 
 
 def stored_report(engine: Engine, settings: Settings, window: Window, curves: bool = True) -> Report:

@@ -30,7 +30,7 @@ data_dir = "{data}"
 amount = "amount"
 currency = "currency"
 card = "card_id"
-segments = ["country", "channel"]
+segments = ["country", "channel", "card_brand"]
 features = ["device_age_days"]  # which only production's model reads
 
 [declines]
@@ -63,6 +63,9 @@ cost = {policy.CHALLENGE_COST}
 [costs]
 missed_fraud_fee = {policy.MISSED_FRAUD_FEE}
 false_positive = {policy.FALSE_POSITIVE}
+
+[schemes]
+field = "card_brand"
 
 [review]
 top_k = 30

@@ -11,6 +11,7 @@ from shadow.simulation.training import Trained, train
 from shadow.simulation.world import World
 
 DELAY_SPREAD = 0.6
+FRAUD_REASONS, OTHER_REASONS = {"visa": "10.4", "mastercard": "4837"}, {"visa": "13.1", "mastercard": "4853"}
 TRUTH = ("is_fraud", "prod_action", "challenger_action", "challenger_score")
 """The columns that production does not send."""
 
@@ -79,9 +80,15 @@ def _decide(world: World, scored: pl.DataFrame) -> pl.DataFrame:
 
 def _chargebacks(world: World, decided: pl.DataFrame) -> pl.DataFrame:
     """Return those reported by the end of the last day, in order. A declined payment never gets one."""
-    frauds = decided.filter("is_fraud", decision="approved")
+    unhappy = pl.Series(world.random("disputes").random(decided.height) < world.other_dispute_rate)
+    disputed = decided.filter(pl.col("is_fraud") | unhappy, decision="approved")
+    brand = pl.col("card_brand")
+    reason = (
+        pl.when("is_fraud").then(brand.replace_strict(FRAUD_REASONS)).otherwise(brand.replace_strict(OTHER_REASONS))
+    )
+    reported_at = pl.col("timestamp") + delays(world, disputed.height)
     return (
-        frauds.select("transaction_id", reported_at=pl.col("timestamp") + delays(world, frauds.height))
+        disputed.select("transaction_id", reported_at=reported_at, network=brand, reason_code=reason)
         .filter(pl.col("reported_at") < world.end)
         .sort("reported_at", "transaction_id")
     )

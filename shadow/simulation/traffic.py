@@ -8,6 +8,7 @@ from shadow.simulation.world import World
 
 DAY = 86_400
 COUNTRIES = {"DE": 0.34, "FR": 0.24, "ES": 0.16, "IT": 0.14, "NL": 0.12}
+CARD_BRANDS = {"visa": 0.55, "mastercard": 0.45}
 WEEKDAYS = np.array([0.92, 0.93, 0.96, 1.0, 1.16, 1.19, 0.84])
 HOURS = np.array([3, 2, 1, 1, 1, 2, 4, 8, 12, 15, 17, 19, 22, 21, 19, 19, 20, 23, 24, 22, 18, 14, 9, 5])
 FRAUDS_PER_RUN = 2.2
@@ -20,12 +21,14 @@ def simulate(world: World) -> pl.DataFrame:
     cards = world.per_day * CARDS_PER_DAILY_PAYMENT
     payments = pl.concat([_good(world, cards), _frauds(world, cards)]).sort("second", maintain_order=True)
     home = world.random("countries").choice(len(COUNTRIES), cards, p=list(COUNTRIES.values()))
+    brand = world.random("brands").choice(len(CARD_BRANDS), cards, p=list(CARD_BRANDS.values()))
     return payments.select(
         transaction_id=pl.format("sim-{}", pl.int_range(1, pl.len() + 1)),
         timestamp=pl.lit(world.start) + pl.duration(seconds="second"),
         currency=pl.lit("EUR"),
         card_id=pl.format("card-{}", "card"),
         country=pl.Series(list(COUNTRIES)).gather(home[payments["card"].to_numpy()]),
+        card_brand=pl.Series(list(CARD_BRANDS)).gather(brand[payments["card"].to_numpy()]),
         channel=pl.Series(CHANNELS).gather(payments["channel"]),
         is_fraud=pl.col("scheme") >= 0,
     ).hstack(_features(world, payments))

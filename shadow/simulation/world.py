@@ -19,6 +19,8 @@ class World:
     """The share of the champion's declines that is let through at random."""
     issuer_declines: float = 0.03
     """The share of payments that the issuer refuses, whatever their score."""
+    other_dispute_rate: float = 0.002
+    """The share of good payments that are disputed for another reason than fraud."""
     mean_delay_days: float = 30.0
     maturity_days: int = 90
     """Every chargeback arrives within this."""

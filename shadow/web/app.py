@@ -23,7 +23,17 @@ from shadow import limits
 from shadow.errors import InputError, ShadowError, UnavailableError
 from shadow.masking import mask
 from shadow.options import Option, worded
-from shadow.web import api, decide, explorer_page, figure_pages, health, payment, promotion_page, record_pages
+from shadow.web import (
+    api,
+    decide,
+    disagreements_page,
+    explorer_page,
+    figure_pages,
+    health,
+    payment,
+    promotion_page,
+    record_pages,
+)
 from shadow.web.access import SESSION_SECONDS, Access
 from shadow.web.cache import QueryCache
 from shadow.web.database import Database
@@ -81,7 +91,7 @@ def script() -> str:
 def application(database: Database, cache: QueryCache, access: Access) -> ASGIApp:
     pages = [*figure_pages.ROUTES, *record_pages.ROUTES, *decide.ROUTES, explorer_page.thresholds, payment.payment]
     pages += [health.health, sign_in_form, sign_in, sign_out, style, script]
-    pages += promotion_page.ROUTES
+    pages += [*promotion_page.ROUTES, *disagreements_page.ROUTES]
     openapi = OpenAPIConfig(
         "shadow",
         version("shadow-monitor"),

@@ -41,7 +41,7 @@ def overview(database: NamedDependency[Database], cache: NamedDependency[QueryCa
         "Overview",
         current=current,
         report=report,
-        document=document(report, "verdict", "trend", "trust"),
+        document=document(report, "verdict", "schemes", "trend", "trust"),
         days_old=(today - (report.last or today)).days,
         incidents=incidents[::-1],
         kafka="" if kafka in FINE else kafka,

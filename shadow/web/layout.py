@@ -14,6 +14,7 @@ from shadow.web.guard import AnyRequest, sign_in_address
 MENU = {
     "/": "Overview",
     "/comparison": "Comparison",
+    "/disagreements": "Disagreements",
     "/trends": "Trends",
     "/thresholds": "Thresholds",
     "/decide": "Decide",

@@ -12,6 +12,7 @@ from sqlalchemy import create_engine, inspect
 from shadow.cli.main import main
 from shadow.config import load_settings
 from shadow.simulation import traffic
+from shadow.simulation.production import FRAUD_REASONS
 from shadow.store.database import open_database
 
 
@@ -31,7 +32,8 @@ def assert_report_holds_the_simulated_data(folder, capsys):
     assert report["transactions"] == report["models"]["challenger"]["scored"] == payments.height
     assert report["models"]["prod"]["actions"]["decline"] == (payments["approval_probability"] < 1).sum()
     assert report["labels"]["unobservable"] == (payments["decision"] != "approved").sum()
-    assert report["labels"]["fraud"] == pl.read_csv(folder / "chargebacks.csv").height > 0
+    chargebacks = pl.read_csv(folder / "chargebacks.csv", infer_schema=False)
+    assert report["labels"]["fraud"] == chargebacks["reason_code"].is_in(FRAUD_REASONS.values()).sum() > 0
 
 
 def test_the_demo_runs_twice_and_leaves_working_settings(tmp_path, capsys, database_url, monkeypatch):
@@ -39,10 +41,12 @@ def test_the_demo_runs_twice_and_leaves_working_settings(tmp_path, capsys, datab
     # The weekday shifts every draw, and an interval may fairly miss on one of the seven.
     monkeypatch.setattr(traffic, "WEEKDAYS", np.roll(traffic.WEEKDAYS, datetime.now(UTC).weekday()))
     assert demo(folder, "--days", "130", "--per-day", "2000") == 0
-    printed = " ".join(capsys.readouterr().out.split())
+    screen = capsys.readouterr().out
+    assert len(screen.splitlines()) < 24
+    printed = " ".join(screen.split())
+    assert re.search(r"Visa VAMP ~?0\.\d\d%", printed)
     assert 'in channel "wallet": likely false-positive creep' in printed
-    assert "Promote challenger" in printed
-    figures = re.search(r"Saving in 30 days.*?\((\S+) to (\S+)\).* would save (\S+) EUR", printed)
+    figures = re.search(r"Promote challenger: switching saves .*?\((\S+) to (\S+)\).* would save (\S+) EUR", printed)
     low, high, truth = (float(figure.replace(",", "")) for figure in figures.groups())
     assert 0 < low < truth < high
     assert not re.search("live thresholds|own threshold|equal volume", (folder / "report.html").read_text())

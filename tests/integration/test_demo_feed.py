@@ -48,7 +48,7 @@ def test_a_feed_that_was_cut_short_is_finished_on_a_later_day_and_sends_nothing_
     payments, chargebacks = (messages(kafka, topic) for topic in topics)
     for sent, total in zip((payments, chargebacks), totals, strict=True):
         assert len(sent) == len({each["transaction_id"] for each in sent}) == total > 0
-    assert chargebacks[0].keys() == {"transaction_id", "reported_at"}
+    assert chargebacks[0].keys() == {"transaction_id", "reported_at", "network", "reason_code"}
     assert {"timestamp", "amount", "currency", "card_id", "country", "channel"} < payments[0].keys()
     assert "is_fraud" not in payments[0]
     assert {each["decision"] for each in payments} == {"approved", "declined", "3ds_failed", "do_not_honour"}

@@ -48,6 +48,8 @@ def creep(rows, first, last=999):
 
 
 def load(project, rows):
+    # With 5% of fraud, the card schemes' alerts would join every other.
+    project.configure({"schemes.visa": {"limits": []}, "schemes.mastercard": {"limits": []}})
     rows.drop("fraud", "day", "draw").write_csv(project.folder / "payments.csv")
     project.run("ingest", project.folder / "payments.csv")
 

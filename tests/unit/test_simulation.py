@@ -69,10 +69,11 @@ def test_a_rule_declines_low_scores_and_the_champion_is_retrained_once(payments)
     assert dict(first_days.rows()) == {"v1": WORLD.first_day, "v2": WORLD.retrained_on}
 
 
-def test_approved_frauds_alone_are_charged_back_all_by_maturity_and_none_in_the_future(scenario, payments):
+def test_only_approved_payments_are_charged_back_all_frauds_by_maturity_and_none_in_the_future(scenario, payments):
     joined = payments.join(scenario.chargebacks, on="transaction_id", how="left")
     reported = pl.col("reported_at").is_not_null()
-    assert joined.filter(reported).select(FRAUD, "decision").unique().rows() == [(True, "approved")]
+    kinds = joined.filter(reported).select(FRAUD, pl.col("reason_code").is_in(["10.4", "4837"]), "decision")
+    assert set(kinds.rows()) == {(True, True, "approved"), (False, False, "approved")}
     assert joined["reported_at"].max() < WORLD.end
     mature = joined.filter(FRAUD, TIME.lt(WORLD.end - timedelta(WORLD.maturity_days)), decision="approved")
     delay = (mature["reported_at"] - mature["timestamp"]).dt.total_days(fractional=True)

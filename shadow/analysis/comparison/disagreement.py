@@ -6,11 +6,11 @@ from datetime import date
 
 import polars as pl
 
-from shadow.analysis.cells import is_flagged
+from shadow.analysis.cells import Split, is_flagged
 from shadow.analysis.comparison.pairing import agreement, by_who_flags, paired
 from shadow.analysis.digest import MISSING
 from shadow.analysis.period import Period
-from shadow.domain.columns import risk, score, stacked
+from shadow.domain.columns import risk, score, segment, stacked
 from shadow.domain.label import FRAUD, label_state
 from shadow.domain.model import Model
 
@@ -56,6 +56,23 @@ def disagreement(window: Period, cells: pl.DataFrame, challenger: Model) -> Disa
     counts, examples = agreement(cells, champion, challenger), _examples(window, champion, challenger)
     first = window.span[0] if window.evidence.dated else None
     return Disagreement(first, counts, money if cells["amount"].sum() else {}, examples)
+
+
+def disagreeing_rows(period: Period, challenger: Model) -> pl.DataFrame:
+    """Give the payments that only one model flags, the largest first, with their `state` and who they are `flagged_by`.
+
+    A payment has no `id` and no label here if a threshold has been lowered far since its day was digested.
+    """
+    evidence, champion = period.evidence, period.evidence.champion
+    ours, theirs = is_flagged(champion), is_flagged(challenger)
+    columns = ["id", "time", "day", "amount", "currency", "conclusive", "outcome", "age"]
+    columns += [score(champion.name), score(challenger.name), *map(segment, evidence.segments)]
+    pieces = period.flagged_rows([Split(champion), Split(challenger)], columns)
+    rows = stacked([piece.filter(ours != theirs) for piece in pieces])
+    rows = rows.join(evidence.labels["id", "time", "fraud", "disputed"], on=["id", "time"], how="left")
+    flagged_by = pl.when(ours).then(pl.lit(champion.name)).otherwise(pl.lit(challenger.name))
+    rows = rows.with_columns(state=label_state(evidence.maturity.days), flagged_by=flagged_by)
+    return rows.sort(pl.col("amount").abs(), "day", "id", descending=True, nulls_last=True)
 
 
 def _money(cells: pl.DataFrame) -> list[Money]:

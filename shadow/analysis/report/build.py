@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from shadow.analysis.cells import states, transactions_in
-from shadow.analysis.comparison.compare import compare
+from shadow.analysis.comparison.compare import Comparison, compare
 from shadow.analysis.comparison.disagreement import disagreement
 from shadow.analysis.comparison.pairing import Pairing
 from shadow.analysis.digest import MISSING
@@ -20,6 +20,8 @@ from shadow.analysis.period import Period
 from shadow.analysis.report.actions import action_counts, action_moves, by_action, by_rule
 from shadow.analysis.report.content import Day, ModelReport, Report, Trust
 from shadow.analysis.report.notes import report_notes
+from shadow.analysis.report.switch import Switch, switch
+from shadow.analysis.schemes.ratios import Disputes, SchemeRatios, scheme_ratios, with_challengers
 from shadow.analysis.thresholds.study import overview
 from shadow.config.review import Costs, Review
 from shadow.domain.label import PENDING, STATES
@@ -34,7 +36,14 @@ DAILY_METRICS = pl.Schema(
 )
 
 
-def build_report(known: Period, asked: Window, review: Review, costs: Costs | None, curves: bool = True) -> Report:
+def build_report(
+    known: Period,
+    asked: Window,
+    review: Review,
+    costs: Costs | None,
+    curves: bool = True,
+    disputes: Disputes | None = None,
+) -> Report:
     """Report on the window, which ends with the `known` days. Only its own scores are read in full, a day at a time."""
     evidence, days = known.evidence, known.days
     window, trial = known.between(asked.first), known.between(asked.verdict_from)
@@ -64,6 +73,10 @@ def build_report(known: Period, asked: Window, review: Review, costs: Costs | No
         )
     challengers = evidence.models[1:]
     comparisons = {model.name: compare(trial, window, cells, model, review, costs) for model in challengers}
+    reasons = disputes.payments.filter("fraud")["id", "day", "reason"] if disputes else None
+    switches = {
+        m.name: each for m in challengers if (each := switch(known, cells, m, comparisons[m.name], costs, reasons))
+    }
     has_cards = evidence.dated and evidence.labels["card"].count() > 0
     gates, currencies = review.gates, window.within(cells)["currency"].unique()
     limits = {
@@ -98,6 +111,8 @@ def build_report(known: Period, asked: Window, review: Review, costs: Costs | No
             for model in challengers
             if has_rules
         },
+        switches=switches,
+        schemes=_schemes(known, cells, disputes, comparisons, switches) if disputes and days else None,
         moves=moves(window),
         detection=time_to_detection(evidence, None, trend_days[0], last) if has_cards and trend_days else None,
         margin=review.margin,
@@ -117,6 +132,25 @@ def daily_metrics(period: Period, top_k: int, costs: Costs | None) -> pl.DataFra
         for metric, figure in figures.items()
     ]
     return pl.DataFrame(rows, DAILY_METRICS, orient="row")
+
+
+def _schemes(
+    known: Period,
+    cells: pl.DataFrame,
+    disputes: Disputes,
+    comparisons: Mapping[str, Comparison],
+    switches: Mapping[str, Switch],
+) -> SchemeRatios | None:
+    ratios = scheme_ratios(known.evidence, disputes, known.span[1])
+    # Where production stops nothing, today's disputes are not what the champion lets through.
+    if ratios is None or cells.filter(outcome=DECLINED).is_empty():
+        return ratios
+    changes = {
+        name: (each.fraud_let_through, 1 + (comparisons[name].approval_rate_difference.value or 0))
+        for name, each in switches.items()
+        if each.fraud_let_through.value is not None
+    }
+    return with_challengers(ratios, changes, disputes.settings.warn_at)
 
 
 def _trust(window: Period, cells: pl.DataFrame) -> Trust:

@@ -16,6 +16,9 @@ from shadow.analysis.metrics.weeks import Week
 from shadow.analysis.monitoring.drift import ColumnDrift
 from shadow.analysis.monitoring.movement import Move
 from shadow.analysis.report.actions import ActionMove, Handled, RuleWorth
+from shadow.analysis.report.switch import Switch
+from shadow.analysis.schemes.ratios import SchemeRatios
+from shadow.analysis.shared_traits import Trait
 from shadow.analysis.thresholds.study import Overview
 from shadow.domain.figure import Figure
 from shadow.domain.model import Model
@@ -158,8 +161,14 @@ class Report:
     disagreements: Mapping[str, Disagreement] = field(default_factory=dict)
     longer_disagreements: Mapping[str, Disagreement] = field(default_factory=dict)
     """Over the trend's days, if the window is too young to hold much labelled fraud."""
+    traits: Mapping[str, Mapping[str, Sequence[Trait]]] = field(default_factory=dict)
+    """What the disagreements share: by challenger, and by the model that alone flags them. Only where asked for."""
     action_moves: Mapping[str, Sequence[ActionMove]] = field(default_factory=dict)
     """By challenger. Empty unless a model has rules."""
+    switches: Mapping[str, Switch] = field(default_factory=dict)
+    """For each challenger that could be compared."""
+    schemes: SchemeRatios | None = None
+    """None for a file, without traffic, or if the settings have no limits."""
     moves: Sequence[Move] | None = None
     """None without earlier days to go by."""
     detection: Detection | None = None
@@ -179,6 +188,11 @@ class Report:
     @property
     def too_young(self) -> bool:
         return self.trust is not None and self.trust.too_young
+
+    @property
+    def verdict_has_other_days(self) -> bool:
+        """Whether a verdict goes back before the window, as it does in a weekly review."""
+        return any(each.first and self.first and each.first < self.first for each in self.comparisons.values())
 
     @property
     def champion(self) -> str:

@@ -1,6 +1,5 @@
 """The demo, which runs the other commands on simulated payments."""
 
-import shlex
 import sys
 from argparse import Namespace
 from datetime import UTC, datetime, timedelta
@@ -36,7 +35,7 @@ JOBS = ("join-labels", "digest-days", "drift", "alerts", "daily-report", "weekly
 def demo(args: Namespace) -> None:
     """Run simulated payments through the whole product.
 
-    Trains two models, scores months of payments, joins their late chargebacks and prints the comparison.
+    Trains two models, scores months of payments, joins their late chargebacks and prints the verdict.
     Leaves a working shadow.toml in DIR. Uses an embedded database, whatever the environment says.
     """
     world = _world(args)
@@ -76,16 +75,21 @@ def _world(args: Namespace) -> "World":
 
 def _demonstrate(world: "World", folder: Path, broker: str | None) -> None:
     from shadow.cli.script import commands_on
+    from shadow.config import load_settings
+    from shadow.domain.window import Window
+    from shadow.reports.render import render
+    from shadow.services.disagreements import report_with_traits
+    from shadow.simulation.ending import last_screen
     from shadow.simulation.folder import CHARGEBACKS, PAYMENTS, check_folder, write_folder
     from shadow.simulation.producer import scratch_topics, send
     from shadow.simulation.production import play
+    from shadow.store.database import open_database
 
     check_folder(folder)
     kafka = scratch_topics(broker, "shadow-demo") if broker else None
     print(f"Training two models and simulating {world.days} days of payments.", file=sys.stderr)
     scenario = play(world)
     settings_file = write_folder(folder, scenario, kafka)
-    period = ("--from", world.first_day, "--to", world.last_day)
     with commands_on(settings_file) as shadow:
         if kafka:
             send(kafka, kafka.transactions_topic, scenario.payments)
@@ -97,20 +101,8 @@ def _demonstrate(world: "World", folder: Path, broker: str | None) -> None:
             shadow("labels", folder / CHARGEBACKS, *complete)
         for job in JOBS:
             shadow("run", job)
-        shadow("report", *period, "--format", "html", "--output", folder / "report.html")
-        shadow("report", *period)
-        print()
-        shadow("alerts")
-    frauds = scenario.judged.filter("is_fraud")
-    prod_flags, challenger_flags = ((frauds[f"{model}_action"] != "approve").sum() for model in ("prod", "challenger"))
-    print(
-        "\nAll of this data is simulated, so the truth is known:\n"
-        f"- The challenger would save {scenario.monthly_saving:,.0f} EUR in 30 days.\n"
-        f"- Of {frauds.height:,} frauds, prod flagged {prod_flags:,} and the challenger {challenger_flags:,}.\n"
-        f"- prod sent a band of scores to 3-D Secure, and let through a random {world.holdout:.0%} of its declines.\n"
-        f"- Issuers refused {world.issuer_declines:.0%} of payments, and prod was retrained on {world.retrained_on}.\n"
-        f"- For the last {min(world.creep_days, world.days)} days, "
-        f"a shifted feature made prod flag more good {world.creep_channel} payments.\n\n"
-        f"Report: {(folder / 'report.html').absolute()}\n"
-        f"Next:   shadow -c {shlex.quote(str(settings_file))} report weekly"
-    )
+        settings = load_settings(settings_file)
+        with open_database(settings) as engine:
+            report = report_with_traits(engine, settings, Window())
+    (folder / "report.html").write_text(render(report, "html"), encoding="utf-8")
+    print(last_screen(report, scenario, folder / "report.html", settings_file))

@@ -42,6 +42,7 @@ CAPACITIES: "dict[Goal, str]" = {
     *WINDOW,
     option("--whole-trial", action="store_true", help="let the verdict also use the days before --from"),
     output(),
+    option("--traits", action="store_true", help="add what the disagreements share; this reads stored features"),
     option("--require", choices=("promote",), help="exit 1 unless this is the verdict"),
     option("--challenger", metavar="MODEL", help="whose verdict --require means, if there are several"),
 )
@@ -52,12 +53,14 @@ def report(args: Namespace) -> int:
     """
     from shadow.domain.window import Window
     from shadow.reports.render import render
+    from shadow.services.disagreements import report_with_traits
     from shadow.services.stored import stored_report
 
     with opened(args) as (settings, engine):
         required = _required(args, [name for name in settings.models if name != settings.champion])
         window = Window(args.kind, args.first, args.last, args.as_of, whole_trial=args.whole_trial and bool(args.first))
-        report = stored_report(engine, settings, window, curves=args.format != "text")
+        make_report = report_with_traits if args.traits else stored_report
+        report = make_report(engine, settings, window, curves=args.format != "text")
     emit(render(report, args.format), args)
     if required and (outcome := report.comparisons[required].verdict.outcome) != args.require:
         print(f"shadow: the verdict on {required} is {outcome}, not {args.require}.", file=sys.stderr)

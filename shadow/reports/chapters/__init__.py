@@ -8,6 +8,7 @@ from shadow.reports.chapters import (
     curves,
     disagreement,
     head_to_head,
+    schemes,
     segments,
     trend,
     trust,
@@ -17,15 +18,13 @@ from shadow.reports.document import Chapter, Document
 from shadow.reports.wording import span
 
 TITLES = {"daily": "Daily report", "weekly": "Weekly review", "period": "Report", "file": "Model comparison"}
-STATES = {
-    "fraud": "known to be fraud so far",
-    "legitimate": "good",
-    "pending": "pending (may still be charged back)",
-    "unobservable": "declined and never labelled",
-}
-STATES_IN_A_FILE = STATES | {"fraud": "fraud", "pending": "without a label"}
+# Where the verdict goes back further, these chapters say in their titles that they do not.
+WINDOWS = {"daily": "This day", "weekly": "This week"}
+OF_THE_WINDOW = ("trust", "head-to-head", "actions", "disagreement")
 CHAPTERS = {
     "verdict": ("Verdict", verdict.sections),
+    "incidents": ("Open incidents", changes.open_incidents),
+    "schemes": ("Card-scheme ratios", schemes.sections),
     "trust": ("How far to trust it", trust.sections),
     "head-to-head": ("Head to head", head_to_head.sections),
     "actions": ("Actions and rules", actions.sections),
@@ -33,18 +32,23 @@ CHAPTERS = {
     "trend": ("Trend", trend.sections),
     "curves": ("Curves and thresholds", curves.sections),
     "segments": ("Segments and drift", segments.sections),
-    "changes": ("Changes and incidents", changes.sections),
+    "changes": ("Changes", changes.sections),
 }
 
 
 def document(report: Report, *names: str) -> Document:
     """Word the named chapters, or all. One with nothing to say is left out."""
-    words = STATES if report.trust else STATES_IN_A_FILE
-    labels = ", ".join(f"{n:,} {words[state]}" for state, n in report.labels.items() if n or state == "fraud")
-    summary = f"{counted(report.transactions, 'transaction')}: {labels}." if report.transactions else "No data."
+    summary = trust.label_counts(report) if report.transactions else "No data."
+    titles = {name: title for name, (title, _) in CHAPTERS.items()}
+    if report.verdict_has_other_days:
+        window = WINDOWS.get(report.kind, "These days")
+        titles |= {name: f"{window}: {titles[name].lower()}" for name in OF_THE_WINDOW}
+        since = min(each.first for each in report.comparisons.values() if each.first)
+        traffic = f"{window} had {counted(report.transactions, 'transaction')}." if report.transactions else summary
+        summary = f"{traffic} The verdict goes further back, to {since}."
     summary += f" Labels as of {report.as_of}." if report.as_of else ""
     days = f", {span(report.first, report.last)} ({report.timezone})" if report.first else ""
-    chapters = [Chapter(name, CHAPTERS[name][0], list(CHAPTERS[name][1](report))) for name in names or CHAPTERS]
+    chapters = [Chapter(name, titles[name], list(CHAPTERS[name][1](report))) for name in names or CHAPTERS]
     return Document(TITLES[report.kind] + days, summary, [chapter for chapter in chapters if chapter.sections])
 
 

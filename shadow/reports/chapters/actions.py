@@ -1,6 +1,7 @@
 """For models with rules: what each action and each rule does, and what a challenger would handle differently."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from shadow.analysis.report.actions import ActionMove
 from shadow.analysis.report.content import ModelReport, Report
@@ -13,8 +14,13 @@ LEAD = (
 
 
 def sections(report: Report) -> Iterator[Section]:
-    if not report.transactions:
-        return
+    """The frauds and costs of a young week are nearly all guesswork, so they are folded away behind the verdict."""
+    folded = report.too_young and report.verdict_has_other_days
+    for section in _sections(report) if report.transactions else ():
+        yield replace(section, depth="folded" if section.title else "more") if folded else section
+
+
+def _sections(report: Report) -> Iterator[Section]:
     unit = f", {report.currency}" if report.currency else ""
     if any(result.by_action for result in report.models.values()):
         yield Section("", [LEAD])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from shadow.analysis.report.content import Previous, Report
-from shadow.domain.figure import counted
 from shadow.reports.document import Row, Section, cell
 from shadow.reports.wording import VERDICTS, span
 
@@ -21,14 +20,17 @@ def sections(report: Report) -> Iterator[Section]:
     if history.promotions:
         lines = [f"{event.day}: {event.title}. {event.text}".strip() for event in history.promotions]
         yield Section("Changes of champion", lines)
-    if still_open := [event for event in history.incidents if event.ended_on is None]:
-        table: list[Row] = [["Since", "Incident"], *([str(event.day), event.title] for event in still_open)]
-        yield Section(counted(len(still_open), "open incident"), table=table, tone="prose")
-        for event in still_open[-MOST_IN_FULL:]:
-            yield Section(f"In full: {event.title}", event.text.splitlines(), depth="folded")
-    else:
+    if all(event.ended_on for event in history.incidents):
         yield Section("", ["No open incident is on record. `shadow alerts` looks for new ones."])
     yield Section("", ["To make this report again:"], command=history.command)
+
+
+def open_incidents(report: Report) -> Iterator[Section]:
+    if report.history and (still_open := [event for event in report.history.incidents if event.ended_on is None]):
+        table: list[Row] = [["Since", "Incident"], *([str(event.day), event.title] for event in still_open)]
+        yield Section(table=table, tone="prose")
+        for event in still_open[-MOST_IN_FULL:]:
+            yield Section(f"In full: {event.title}", event.text.splitlines(), depth="folded")
 
 
 def _since(report: Report, previous: Previous) -> Section:

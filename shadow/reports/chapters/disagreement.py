@@ -1,15 +1,16 @@
 """The payments that only one model flags."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from shadow.analysis.comparison.disagreement import Disagreement, Example
 from shadow.analysis.report.content import Report
+from shadow.analysis.shared_traits import Trait
 from shadow.domain.figure import Figure, counted
 from shadow.domain.label import STATES
 from shadow.reports.document import Cell, Row, Section, money
-from shadow.reports.wording import FORMATS
 
 STATE_NAMES = {"fraud": "known fraud", "legitimate": "good", "pending": "pending", "unobservable": "declined, no label"}
+DECLINES_HIDE_FRAUD = "Known fraud understates the model whose flags were declined, as those get no label."
 
 
 def sections(report: Report) -> Iterator[Section]:
@@ -18,20 +19,17 @@ def sections(report: Report) -> Iterator[Section]:
         disagreement, longer = report.disagreements[name], report.longer_disagreements.get(name)
         if not comparison.paired:
             continue
-        differences = [_difference(metric, figure) for metric, figure in comparison.differences.items()]
         apart = sum(comparison.agreement[cell]["transactions"] for cell in ("champion_only", "challenger_only"))
         lead = (
             f"{champion} and {name} disagree on {apart:,} of the {counted(comparison.paired, 'payment')} that both "
             "scored: one flags them, and the other approves."
         )
-        notes = (
-            [f"{name} less {champion}, in points: {', '.join(filter(None, differences))}."] if any(differences) else []
-        )
-        yield Section("", [lead], _table(report, name, disagreement), notes)
+        lead += _good_payments(comparison.differences.get("fpr"), name)
+        yield Section("", [lead], _table(report, name, disagreement))
+        yield from traits_section(report.traits.get(name, {}))
         if longer and any(counts["fraud"] for counts in longer.agreement.values()):
             title = f"Since {longer.first}, where more labels are in"
-            note = ["Known fraud understates the model whose flags were declined, as those get no label."]
-            notes = note if any(counts["unobservable"] for counts in longer.agreement.values()) else []
+            notes = [DECLINES_HIDE_FRAUD] if any(counts["unobservable"] for counts in longer.agreement.values()) else []
             yield Section(title, table=_table(report, name, longer), footnotes=notes, depth="more")
             disagreement = longer
         if disagreement.examples:
@@ -40,11 +38,29 @@ def sections(report: Report) -> Iterator[Section]:
             yield Section(title, table=_examples(disagreement.examples), depth="folded" if folded else "more")
 
 
-def _difference(metric: str, figure: Figure) -> str:
-    style = FORMATS[metric]
-    if figure.value is None or not style.percent:
+def traits_section(traits: Mapping[str, Sequence[Trait]]) -> Iterator[Section]:
+    """`traits` are by the model that alone flags the payments. Without any entry, none were looked for."""
+    rows = [
+        [f"Only {model}", trait.rule, f"{trait.share:.0%}", f"{trait.share_of_others:.0%}"]
+        for model, of_model in traits.items()
+        for trait in of_model
+    ]
+    if rows:
+        table = [["Flagged by", "Often have", "Share of them", "Share of the other flags"], *rows]
+        note = (
+            "From a sample of the last 7 of these days. A rule describes the payments, and does not say who is right."
+        )
+        yield Section("What the disagreements share", table=table, footnotes=[note], tone="prose")
+    elif traits:
+        yield Section("", ["No short rule sets the disagreements apart from the other flags."])
+
+
+def _good_payments(fpr: Figure | None, name: str) -> str:
+    """Word the difference in the false-positive rate, if it is beyond doubt."""
+    if fpr is None or fpr.value is None or (fpr.low or 0) <= 0 <= (fpr.high or 0):
         return ""
-    return f"{style.label} {'~ ' * (figure.basis == 'estimated')}{100 * figure.value:+.{style.decimals}f}"
+    direction = "more" if fpr.value > 0 else "fewer"
+    return f" {name} flags about {float(f'{10_000 * abs(fpr.value):.2g}'):,g} {direction} good payments in 10,000."
 
 
 def _table(report: Report, name: str, disagreement: Disagreement) -> list[Row]:

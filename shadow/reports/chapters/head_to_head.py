@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from shadow.analysis.comparison.compare import AtEqualVolume
 from shadow.analysis.metrics.definitions import CONFUSION_CELLS
 from shadow.analysis.metrics.latency import Latency
 from shadow.analysis.report.content import Report
@@ -45,8 +46,12 @@ def sections(report: Report) -> Iterator[Section]:
     shown = [*(name for _, name, _ in ROWS), *RANKING]
     footnotes = [*what_flags_are(report), *_why_unknown(report, shown, columns)]
     yield Section(live_title(report), table=table, footnotes=footnotes, tone="half")
-    equal = [section for name in report.comparisons for section in _equal_volume(report, name, columns[0])]
-    yield from sorted(equal, key=lambda section: section.depth == "folded")
+    if not report.verdict_has_other_days:
+        yield from (section for name in report.comparisons for section in judged_table(report, name))
+    for name, comparison in report.comparisons.items():
+        if (matched := comparison.at_equal_volume) and matched.judged:
+            table = [*_thresholds(report, name, matched), *_rows(report, [columns[0], matched.window])]
+            yield Section(f"{name} at the threshold of its verdict, on these days alone", table=table, depth="folded")
     table = [["", *report.models]]
     others = [name for name in columns[0] if name not in (*shown, *CONFUSION_CELLS) or name == "fpr"]
     table += [[_label(report, name), *(cell(name, column[name]) for column in columns)] for name in others]
@@ -67,15 +72,18 @@ def what_flags_are(report: Report) -> list[str]:
 
 
 def tiles(report: Report, columns: Mapping[str, Column]) -> list[Tile]:
-    """Give the few figures that a meeting asks for first. Flags stand in for one that nobody can know yet."""
-    optional = ("amount_recall", "cost", "precision", "flagged")
+    """Give the rates that a meeting asks for, the most wanted first. Flags stand in for one that nobody can know."""
+    optional = ("amount_recall", "precision", "flagged")
     known = [name for name in optional if any(column[name].value is not None for column in columns.values())]
-    places = {model: place for place, model in enumerate(report.models)}
+    rows = {name: (title, style) for title, name, style in ROWS}
     return [
-        Tile(_title(report, title), [(places[model], model, cell(style, columns[model][name])) for model in columns])
-        for title, name, style in ROWS
-        if name in ("recall", "fpr", *known[:2])
+        tile(report, rows[name][0], {model: cell(rows[name][1], column[name]) for model, column in columns.items()})
+        for name in ("recall", "fpr", *known[:2])
     ]
+
+
+def tile(report: Report, title: str, values: Mapping[str, Cell]) -> Tile:
+    return Tile(title, [(list(report.models).index(model), model, value) for model, value in values.items()])
 
 
 def as_judged(report: Report, name: str) -> Mapping[str, Column]:
@@ -111,26 +119,22 @@ def _latency(latency: Latency | None, limit: float | None) -> Cell:
     return Cell(f"{latency.p99_ms:,.2f} ms", how, "fail" if over else "")
 
 
-def _equal_volume(report: Report, name: str, champion: Column) -> Iterator[Section]:
-    comparison = report.comparisons[name]
-    same_days = (comparison.first, comparison.last) == (report.first, report.last)
-    repeats = same_days and comparison.paired == report.transactions
-    if (judged := comparison.as_they_stand) and not repeats:
-        table: list[Row] = [["", *judged], *_rows(report, list(judged.values()))]
-        yield Section(dated("On the days of the verdict", comparison.first, comparison.last), table=table, tone="half")
-    if (matched := comparison.at_equal_volume) is None:
-        return
-    thresholds = _threshold(report.models[report.champion].model), repr(matched.threshold)
-    head = [["", report.champion, name], ["Threshold", *thresholds]]
-    table = [*head, *_rows(report, list(as_judged(report, name).values()))]
-    note = (
-        "These are the transactions of the verdict. A score that is tied at the threshold counts as a part of a flag."
-    )
-    title = dated("At equal volume", comparison.first, comparison.last)
-    yield Section(title, table=table, footnotes=[note], tone="half")
-    if matched.judged:
-        table = [*head, *_rows(report, [champion, matched.window])]
-        yield Section(f"{name} at that threshold on this report's days alone", table=table, depth="folded")
+def judged_table(report: Report, name: str) -> Iterator[Section]:
+    """Give both models' figures on the transactions of the verdict, unless those are the window's own."""
+    comparison, rows = report.comparisons[name], _rows(report, list(as_judged(report, name).values()))
+    days = comparison.first, comparison.last
+    if matched := comparison.at_equal_volume:
+        table, note = [*_thresholds(report, name, matched), *rows], "A score tied at the threshold is a part of a flag."
+        notes = [note] if matched.with_ties_shared else []
+        yield Section(dated("At equal volume", *days), table=table, footnotes=notes, tone="half")
+    elif comparison.as_they_stand and (days, comparison.paired) != ((report.first, report.last), report.transactions):
+        table = [["", *comparison.as_they_stand], *rows]
+        yield Section(dated("On the days of the verdict", *days), table=table, tone="half")
+
+
+def _thresholds(report: Report, name: str, matched: AtEqualVolume) -> list[Row]:
+    champion = report.models[report.champion].model
+    return [["", champion.name, name], ["Threshold", _threshold(champion), repr(matched.threshold)]]
 
 
 def _threshold(model: Model) -> str:

@@ -11,12 +11,21 @@ from shadow.reports.document import KEY, Cell, Row, Section
 from shadow.reports.wording import span
 
 MOST_GAPS = 5
+STATES = {
+    "fraud": "known to be fraud so far",
+    "legitimate": "good",
+    "pending": "pending (may still be charged back)",
+    "unobservable": "declined and never labelled",
+}
+STATES_IN_A_FILE = STATES | {"fraud": "fraud", "pending": "without a label"}
 
 
 def sections(report: Report) -> Iterator[Section]:
     paragraphs = [*(_labels(report, report.trust) if report.trust and report.transactions else []), *report.notes]
-    if report.transactions:
-        scored = {name: result.count("scored") for name, result in report.models.items()}
+    if report.transactions and report.verdict_has_other_days:
+        paragraphs.insert(0, label_counts(report))
+    scored = {name: result.count("scored") for name, result in report.models.items()}
+    if set(scored.values()) != {report.transactions}:
         coverage = (f"{name} {_share(count, report.transactions)}" for name, count in scored.items())
         paragraphs.append(f"Share of the transactions scored: {', '.join(coverage)}.")
     runs = [list(run) for empty, run in groupby(report.trend, lambda day: not day.transactions) if empty]
@@ -33,6 +42,12 @@ def sections(report: Report) -> Iterator[Section]:
             counts = f"{check.labelled_then:,}", expected, f"{check.labelled_now:,}"
             table.append([span(check.first, check.last), str(check.made_on), *counts, held])
         yield Section("Past estimates against the labels that came later", table=table, depth="folded")
+
+
+def label_counts(report: Report) -> str:
+    words = STATES if report.trust else STATES_IN_A_FILE
+    labels = ", ".join(f"{n:,} {words[state]}" for state, n in report.labels.items() if n or state == "fraud")
+    return f"{counted(report.transactions, 'transaction')}: {labels}."
 
 
 def _share(part: int, whole: int) -> str:

@@ -1,17 +1,21 @@
-"""The verdict on each challenger, its gates, and what would settle it."""
+"""The verdict on each challenger: what a switch is worth, what that rests on, and what would settle an open one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 from shadow.analysis.comparison.checks import DECLINES_UNSTATED
 from shadow.analysis.comparison.compare import Comparison
 from shadow.analysis.comparison.verdict import Gate
+from shadow.analysis.metrics.definitions import NO_COSTS
 from shadow.analysis.report.content import Report
+from shadow.analysis.report.switch import DailyLoad, Switch
 from shadow.domain.figure import counted
-from shadow.reports.chapters.head_to_head import as_judged, live_title, tiles, what_flags_are
+from shadow.reports.chapters.head_to_head import as_judged, judged_table, live_title, tile, tiles, what_flags_are
+from shadow.reports.chapters.saving import money_headline, saving_sentence, split_sentence, weak_spots_sentence
 from shadow.reports.charts import Axis, Chart, Series
-from shadow.reports.document import Cell, Row, Section, cell, in_points, signed, why_unknown
-from shadow.reports.wording import dated, number, span
+from shadow.reports.document import Cell, Row, Section, Tile, cell, in_points, signed, why_unknown
+from shadow.reports.wording import dated, number
 
 HEADLINES = {
     "promote": "Promote {challenger}: it is better than {champion}.",
@@ -33,6 +37,7 @@ LEADS = {
     "monthly_saving": ("Saved in 30 days", "count"),
 }
 STATUS = {"pass": "passes", "fail": "fails", "open": "open"}
+MOST_TILES = 4
 
 
 def sections(report: Report) -> Iterator[Section]:
@@ -49,10 +54,10 @@ def sections(report: Report) -> Iterator[Section]:
     for name in dict.fromkeys([*report.winners, *report.comparisons]):
         comparison = report.comparisons[name]
         yield _verdict(report, name, comparison)
-        if _has_recall(report, name):
-            terms = "Each by its own rules" if comparison.as_they_stand else "With equal numbers of flags"
-            title = dated(terms, comparison.first, comparison.last)
-            yield Section(title, tiles=tiles(report, as_judged(report, name)), footnotes=what_flags_are(report))
+        if switch := report.switches.get(name):
+            yield _grounds(report, name, switch)
+        for section in judged_table(report, name) if report.verdict_has_other_days else ():
+            yield replace(section, title=f"All the figures behind the verdict on {name}", tone="", depth="folded")
         if gates := comparison.verdict.gates:
             table = [["Gate", "Result", name, "Limit"], *map(_gate, gates)]
             footnotes = why_unknown((gate.name, gate.figure) for gate in gates)
@@ -63,7 +68,7 @@ def sections(report: Report) -> Iterator[Section]:
             )
     if early := _early_days(report):
         yield Section("These are early days.", early, tone="note")
-    if report.transactions and not any(_has_recall(report, name) for name in report.comparisons):
+    if report.transactions and not report.switches:
         columns = {name: result.figures for name, result in report.models.items()}
         yield Section(live_title(report), tiles=tiles(report, columns))
 
@@ -77,48 +82,99 @@ def _ranking(report: Report) -> Section:
     return Section(title, table=table, footnotes=[footnote], tone="promote")
 
 
-def _has_recall(report: Report, name: str) -> bool:
-    columns = as_judged(report, name).values()
-    return bool(columns) and all(figures["recall"].value is not None for figures in columns)
-
-
 def _verdict(report: Report, name: str, comparison: Comparison) -> Section:
-    verdict = comparison.verdict
-    paragraphs = ["See the warning above." if verdict.reason == DECLINES_UNSTATED else verdict.reason]
+    verdict, switch = comparison.verdict, report.switches.get(name)
+    reason = "See the warning above." if verdict.reason == DECLINES_UNSTATED else verdict.reason
+    headline = HEADLINES[verdict.outcome].format(challenger=name, champion=report.champion)
+    in_money = money_headline(verdict, switch, name, report.champion)
+    if name in report.winners[1:]:
+        headline, in_money = f"{name} is better than {report.champion} too, but ranks below {report.winners[0]}.", None
+    paragraphs, footnotes = ([], [reason]) if in_money else ([reason], [])
+    if switch:
+        paragraphs += ["" if in_money else saving_sentence(verdict, switch), split_sentence(verdict, switch)]
+        paragraphs += [weak_spots_sentence(switch.weak_spots, name, report.champion)] if switch.weak_spots else []
     if verdict.next_step:
-        day = report.last + timedelta(verdict.days_left) if report.last and verdict.days_left else None
-        paragraphs.append(f"Next: {verdict.next_step}" + (f" That is until {day}." if day else ""))
-    notes = [f"Judged on {span(comparison.first, comparison.last)}."] if comparison.first else []
+        paragraphs.append(f"Next: {verdict.next_step}{_until(report, verdict.days_left)}")
+    if verdict.monthly_saving.reason == NO_COSTS:
+        footnotes.append("Set [costs] in the settings to see what a switch is worth in money.")
+    elif verdict.monthly_saving.low is None and report.trust and verdict.outcome in ("promote", "keep"):
+        footnotes.append(f"What a switch is worth in money is unknown. {verdict.monthly_saving.reason}")
+    charts = _interval(report, name, comparison, switch if in_money else None)
+    return Section(in_money or headline, list(filter(None, paragraphs)), (), footnotes, charts, tone=verdict.outcome)
+
+
+def _until(report: Report, days_left: int | None) -> str:
+    """Count from the labels' date, as a report on past days has the chargebacks that came since."""
+    if not (report.last and days_left):
+        return ""
+    start = max(report.last, (report.trust and report.trust.labels_through) or report.last)
+    return f" That is until {start + timedelta(days_left)}."
+
+
+def _grounds(report: Report, name: str, switch: Switch) -> Section:
+    comparison, grounds = report.comparisons[name], switch.grounds
+    days = f"{counted(grounds.days, 'day')}, " if comparison.first else ""
+    sentences = [f"{days}{counted(grounds.transactions, 'payment')} and {counted(grounds.frauds, 'known fraud')}."]
+    if report.trust and grounds.labels_in is None:
+        sentences.append("It is not known what share of their fraud has been reported so far.")
+    elif report.trust and grounds.labels_in is not None and grounds.labels_in < 1:
+        share = min(grounds.labels_in, 0.99)
+        sentences.append(f"About {share:.0%} of their fraud has been reported so far, and the rest is estimated.")
+    notes = what_flags_are(report)
     if (volume := comparison.equal_volume) and comparison.at_equal_volume:
         tie = f", counting {volume.tie_share:.1%} of the scores tied there" if volume.tie_share < 1 else ""
         flags, threshold = counted(volume.flags, "flag"), comparison.at_equal_volume.threshold
-        notes.append(f"{name} matches the {flags} of {report.champion} at threshold = {threshold!r}{tie}.")
-    if verdict.recall_difference.low is not None:
-        notes.append(f"Difference in recall, in points: {in_points(verdict.recall_difference)}.")
-    if verdict.monthly_saving.low is not None:
-        unit = f", in {report.currency}" if report.currency else ""
-        notes.append(f"Saving in 30 days{unit}: {signed('count', verdict.monthly_saving)}.")
+        notes.append(
+            f"{name} matches the {flags} of {report.champion} at threshold = {threshold!r}{tie}, so the approval rate "
+            "does not change."
+        )
+    elif switch.workloads and not any(load.reviews.peak for load in switch.workloads.values()):
+        notes.append("Neither model sends a payment to review.")
+    if comparison.as_they_stand:
+        notes.append("The approval rate includes fraud, so stopping more of it lowers the rate.")
+    caught, *other_rates = tiles(report, as_judged(report, name))
+    operations = list(_operations(report, name, switch))
+    shown = [caught, *other_rates[: MOST_TILES - 1 - len(operations)], *operations]
+    title = f"What the verdict{f' on {name}' * (len(report.comparisons) > 1)} rests on"
+    title = dated(title, comparison.first, comparison.last)
+    return Section(title, [" ".join(sentences)], tiles=shown, footnotes=[" ".join(notes)] if notes else [])
+
+
+def _operations(report: Report, name: str, switch: Switch) -> Iterator[Tile]:
+    comparison, workloads = report.comparisons[name], switch.workloads
     if comparison.as_they_stand and (approvals := comparison.approval_rate_difference).basis != "unknown":
-        notes.append(f"Difference in approval rate, fraud included, in points: {signed('small_points', approvals)}.")
-    headline = HEADLINES[verdict.outcome].format(challenger=name, champion=report.champion)
-    if name in report.winners[1:]:
-        headline = f"{name} is better than {report.champion} too, but ranks below {report.winners[0]}."
-    footnotes = [" ".join(notes)] if notes else []
-    return Section(headline, paragraphs, (), footnotes, _interval(report, name, comparison), tone=verdict.outcome)
+        yield tile(report, "Approval rate, points gained", {name: signed("small_points", approvals)})
+    if any(load.reviews.peak for load in workloads.values()):
+        yield tile(report, "Review queue, a day", {model: _load(load.reviews) for model, load in workloads.items()})
+    elif workloads:
+        yield tile(report, "Flags a day", {model: _load(load.flags) for model, load in workloads.items()})
+    if any(load.challenged_share for load in workloads.values()):
+        shares = {model: Cell(number("small_share", load.challenged_share)) for model, load in workloads.items()}
+        yield tile(report, "Challenged (3-D Secure)", shares)
 
 
-def _interval(report: Report, name: str, comparison: Comparison) -> list[Chart]:
-    saving = comparison.verdict.cost_saving
-    figure = saving or comparison.verdict.recall_difference
+def _load(load: DailyLoad) -> Cell:
+    peak = f"peak day {load.peak:,.0f}" if load.peak_day else ""
+    return Cell(number("tenths" if 0 < load.mean < 10 else "count", load.mean), peak)
+
+
+def _interval(report: Report, name: str, comparison: Comparison, in_money: Switch | None) -> list[Chart]:
+    verdict = comparison.verdict
+    figure = verdict.monthly_saving if in_money else verdict.cost_saving or verdict.recall_difference
     if figure.low is None or figure.high is None:
         return []
-    reach = min(1.1 * max(abs(figure.low), abs(figure.high), 2 * report.margin, 0.01), 1)
+    reach = 1.1 * max(abs(figure.low), abs(figure.high))
+    if in_money:
+        title = f"Saved by {name} a month" + f", in {in_money.currency}" * bool(in_money.currency)
+        x = Axis("number", min(-reach / 4, 1.1 * figure.low), max(reach / 4, 1.1 * figure.high), "worse   |   better")
+    else:
+        title = f"Extra fraud caught by {name}, in points"
+        title = f"Saved by {name}, in % of all fraud's worth" if verdict.cost_saving else title
+        reach = min(max(reach, 2.2 * report.margin, 0.011), 1)
+        x = Axis("points", -reach, reach, "worse   |   better")
     band = [(figure.low, 0.3, 0.7), (figure.high, 0.3, 0.7)]
-    series = Series(
-        "", list(report.models).index(name), dots=[(figure.value, 0.5)] if figure.value is not None else [], band=band
-    )
-    title = f"Saved by {name}, in % of all fraud's worth" if saving else f"Extra fraud caught by {name}, in points"
-    x = Axis("points", -reach, reach, "worse   |   better")
+    dots = [(figure.value, 0.5)] if figure.value is not None else []
+    series = Series("", list(report.models).index(name), dots=dots, band=band)
     return [Chart(title, x, Axis("none", 0, 1), [series], marks=[(0, "no difference")], height=150)]
 
 

@@ -1,0 +1,1 @@
+"""The card schemes' monthly ratios of disputes to sales, and their forecast."""
