@@ -8,6 +8,7 @@ import pytest
 
 from harness import START, on
 from shadow.store.database import open_database, snapshot
+from shadow.store.transactions import writes
 from shadow.store.transactions.features import read_features
 from tests.support.project import label, payment, produce
 
@@ -244,6 +245,19 @@ def test_loading_again_fills_gaps_and_changes_no_fact(project):
     revisions = project.sql("SELECT revision FROM shadow.traffic_hours")
     project.ingest([row | {"amount": 99, "country": "FR"} for row in again])
     assert project.sql("SELECT revision FROM shadow.traffic_hours") == revisions
+
+
+def test_only_a_row_that_could_change_nothing_is_taken_for_a_plain_repeat(site, monkeypatch):
+    rows = [event(1, amount=None, country=None, v2=None), event("ü 2", status=""), event(3, card_id=None)]
+    rows.append(event(4, timestamp="2026-01-01T23:59:59.999999Z"))
+    site.ingest(rows)
+    with monkeypatch.context() as patch:
+        patch.setattr(writes, "merge_batch", None)
+        patch.setattr("shadow.store.transactions.features._repair", None)
+        assert "0 stored, 4 already there" in site.ingest(rows).out
+    for gain in ({"amount": 5}, {"country": "FR"}, {"v2": 0.3}):
+        rows[0] |= gain
+        assert "Gaps were filled in 1 payment" in site.ingest(rows).out
 
 
 def test_loading_again_does_not_undo_an_erasure(site, monkeypatch):

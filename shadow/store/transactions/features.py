@@ -94,15 +94,18 @@ def _keep(connection: Connection, day: date, choose: Callable[[pl.DataFrame], pl
 
 def queue_repair(connection: Connection, rows: pl.DataFrame) -> None:
     """Let the rows' features fill gaps in the stored ones. It waits, as finding those means reading the whole day."""
-    _queue(connection, _features_of(rows))
+    # A file that is loaded again gives the very values that are stored.
+    statement = f"""
+        INSERT INTO {feature_repairs} (utc_day, data) SELECT %(day)s, %(data)b WHERE NOT EXISTS (
+            SELECT FROM {features} WHERE utc_day = %(day)s AND transactions = %(rows)s AND data = %(data)b
+        )
+    """
+    for day, part in _by_day(_features_of(rows)):
+        driver(connection).execute(statement, {"day": day, "rows": part.height, "data": pack(part)})
 
 
 def queue_removal(connection: Connection, rows: pl.DataFrame) -> None:
-    _queue(connection, rows.select(KEY))
-
-
-def _queue(connection: Connection, rows: pl.DataFrame) -> None:
-    for day, part in _by_day(rows):
+    for day, part in _by_day(rows.select(KEY)):
         driver(connection).execute(f"INSERT INTO {feature_repairs} (utc_day, data) VALUES (%s, %b)", (day, pack(part)))
 
 
@@ -151,6 +154,8 @@ def _completed(pairs: pl.DataFrame) -> pl.DataFrame:
         name = again.name.removeprefix(AGAIN)
         mark = UNREADABLE + name.removeprefix(FEATURE)
         stored = pairs.get_column(name, default=again.clear(pairs.height))
+        if not stored.has_nulls():
+            continue
         if stored.count():
             again = again.cast(stored.dtype, strict=False)
         gains.append(gain := pl.lit((stored.is_null() & again.is_not_null()) | (name not in pairs.columns)))
@@ -158,4 +163,4 @@ def _completed(pairs: pl.DataFrame) -> pl.DataFrame:
         marks = [pl.col(each) if each in pairs.columns else pl.lit(False) for each in (AGAIN + mark, mark)]
         if mark in pairs.columns or AGAIN + mark in pairs.columns:
             columns[mark] = pl.when(gain).then(marks[0]).otherwise(marks[1])
-    return pairs.with_columns(**columns).filter(pl.any_horizontal(gains)).drop(starts_with(AGAIN))
+    return pairs.with_columns(**columns).filter(pl.any_horizontal(False, *gains)).drop(starts_with(AGAIN))

@@ -39,6 +39,11 @@ SHARED_IDS = f"""
         TABLE others UNION SELECT * FROM fresh WHERE id IN (SELECT id FROM others UNION ALL TABLE logged)
     ) shared GROUP BY id ORDER BY min(utc_day)
 """
+# Far less work than the above where most rows are fresh, as after a first load.
+ALL_IDS_DIFFER = f"""
+    SELECT count(DISTINCT hashtextextended(split_part(id, '{CONFLICT}', 1), 0)) = count(*) FROM {transactions}
+    WHERE utc_day BETWEEN :first AND :last
+"""
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,8 @@ def _shared_ids(connection: Connection, hours: Sequence[datetime], reach: int) -
     is_few = fresh_rows * days_with_rows * ROWS_PER_LOOKUP < all_rows
     narrowed = "id = ANY(ARRAY(SELECT id FROM fresh))" if is_few else "true"
     parameters |= {"days": days, "first": first, "last": last, "reach": reach}
+    if not has_log and 2 * fresh_rows > all_rows and connection.scalar(text(ALL_IDS_DIFFER), parameters):
+        return
     query = text(SHARED_IDS.format(narrowed=narrowed)).execution_options(stream_results=True)
     for page in connection.execute(query, parameters).partitions(IDS_AT_ONCE):
         yield pl.DataFrame([(id, day) for id, its_days in page for day in its_days], KEY, orient="row")

@@ -5,42 +5,42 @@ from collections.abc import Sequence
 import polars as pl
 from sqlalchemy import Connection
 
-from shadow.domain.columns import ROW, score, segment
-from shadow.store.db.frames import read_frame
+from shadow.domain.columns import score, segment
+from shadow.store.db.frames import driver
 from shadow.store.models.catalog import Layout
 from shadow.store.transactions.events import IDS, as_ids
 from shadow.store.transactions.partitions import partition_name
 
-_COMPARED = {"id": ROW["id"], "microseconds": pl.Int64(), "card": ROW["card"], "decision": ROW["decision"]}
-_COMPARED |= {"layout": pl.Int32(), "final": ROW["final"], "missing_numbers": pl.String(), "missing_texts": pl.String()}
+# Each row as one text, and all of them as one value, which is read several times faster than so many rows.
 # A logged row's word need not be that of its own event.
 _STORED = f"""
-    SELECT id, (date_part('epoch', time - %(midnight)s) * 1e6)::bigint, card, decision, layout, final,
-           array_positions(ARRAY[amount, propensity] || scores, NULL), array_positions(currency || segments, NULL)
+    SELECT array_agg(concat(
+        (date_part('epoch', time - %(midnight)s::timestamptz) * 1e6)::bigint, ' ',
+        card, ' ', layout, ' ', final::int, ' ',
+        array_positions(ARRAY[amount, propensity] || scores, NULL), array_positions(currency || segments, NULL),
+        octet_length(decision), ' ', decision, id
+    ))
     FROM {{day}} WHERE id = ANY(ARRAY(SELECT {IDS})) AND logged IS NOT TRUE
 """
 
 
 def are_repeats(connection: Connection, rows: pl.DataFrame, layout: Layout) -> pl.Series:
-    """Mark the rows that bring no other word or card, and could fill no gap but in their features."""
-    compared = rows.with_row_index("row").select(
-        "row",
-        "utc_day",
-        "id",
-        "card",
-        "decision",
-        "final",
-        pl.col("layout").cast(pl.Int32),
-        microseconds=pl.col("time").dt.epoch("us") % 86_400_000_000,
-        missing_numbers=_null_places(["amount", "propensity", *(score(each.model) for each in layout.versions)]),
-        missing_texts=_null_places(["currency", *map(segment, layout.segments)]),
+    """Mark the rows that bring no other time, word or card, and could fill no gap but in their features."""
+    stored = [pl.Series(dtype=pl.String)]
+    for (day,), ids in rows["utc_day", "id"].group_by("utc_day"):
+        parameters = as_ids(ids) | {"midnight": f"{day} 00:00Z"}
+        [(texts,)] = driver(connection).execute(_STORED.format(day=partition_name(day)), parameters, binary=True)
+        stored.append(f"{day} " + pl.Series(values=texts, dtype=pl.String))
+    space = pl.lit(" ")
+    as_text = pl.concat_str(
+        *("utc_day", space, pl.col("time").dt.epoch("us") % 86_400_000_000, space),
+        *("card", space, "layout", space, pl.col("final").cast(pl.Int8), space),
+        _null_places(["amount", "propensity", *(score(each.model) for each in layout.versions)]),
+        _null_places(["currency", *map(segment, layout.segments)]),
+        *(pl.col("decision").str.len_bytes(), space, "decision", "id"),
+        ignore_nulls=True,
     )
-    marks = pl.repeat(False, rows.height, eager=True)
-    for (day,), part in compared.group_by("utc_day"):
-        parameters = as_ids(part) | {"midnight": f"{day} 00:00Z"}
-        stored = read_frame(connection, _STORED.format(day=partition_name(day)), _COMPARED, parameters)
-        marks.scatter(part.join(stored, on=list(_COMPARED), how="semi", nulls_equal=True)["row"], True)
-    return marks
+    return rows.select(as_text.is_in(pl.concat(stored).implode())).to_series()
 
 
 def _null_places(columns: Sequence[str]) -> pl.Expr:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import polars as pl
 from sqlalchemy import Connection, delete, select, text
 
-from shadow.store.db.frames import records
+from shadow.domain.columns import ROW
+from shadow.store.db.frames import read_frame, records
 from shadow.store.tables.traffic import traffic_hours
 
 COUNTS = ("transactions", "conflicts", "unreconciled")
@@ -52,14 +52,13 @@ def count_conflicts(connection: Connection) -> dict[datetime, int]:
 
 def traffic_days(connection: Connection, timezone: str) -> dict[date, TrafficDay]:
     """Give the days with traffic, in order."""
-    zone = ZoneInfo(timezone)
-    days: dict[date, TrafficDay] = {}
-    query = f"SELECT revision, transactions, first_time, last_time FROM {traffic_hours} ORDER BY hour"
-    for revision, count, *ends in connection.execute(text(query)):
-        for day, time in {(local := end.astimezone(zone)).date(): local for end in ends}.items():
-            so_far = days.get(day, TrafficDay(0, 0, time))
-            days[day] = TrafficDay(so_far.revision + revision, so_far.transactions + count, time)
-    return days
+    schema = {"revision": pl.Int64, "transactions": pl.Int64, "first_time": ROW["time"], "last_time": ROW["time"]}
+    hours = read_frame(connection, f"SELECT {', '.join(schema)} FROM {traffic_hours}", schema)
+    first, last = (pl.col(end).dt.convert_time_zone(timezone) for end in ("first_time", "last_time"))
+    before_midnight = hours.filter(first.dt.date() != last.dt.date()).with_columns(last_time="first_time")
+    days = pl.concat([hours, before_midnight]).group_by(day=last.dt.date())
+    sums = days.agg(pl.col("revision", "transactions").sum(), last.max()).sort("day")
+    return {day: TrafficDay(*values) for day, *values in sums.iter_rows()}
 
 
 def last_whole_day(days: dict[date, TrafficDay], today: date) -> date | None:
