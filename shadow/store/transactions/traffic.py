@@ -7,7 +7,7 @@ import polars as pl
 from sqlalchemy import Connection, delete, select, text
 
 from shadow.domain.columns import ROW
-from shadow.store.db.frames import read_frame, records
+from shadow.store.db.frames import driver, records
 from shadow.store.tables.traffic import traffic_hours
 
 COUNTS = ("transactions", "conflicts", "unreconciled")
@@ -52,12 +52,17 @@ def count_conflicts(connection: Connection) -> dict[datetime, int]:
 
 def traffic_days(connection: Connection, timezone: str) -> dict[date, TrafficDay]:
     """Give the days with traffic, in order."""
-    schema = {"revision": pl.Int64, "transactions": pl.Int64, "first_time": ROW["time"], "last_time": ROW["time"]}
-    hours = read_frame(connection, f"SELECT {', '.join(schema)} FROM {traffic_hours}", schema)
-    first, last = (pl.col(end).dt.convert_time_zone(timezone) for end in ("first_time", "last_time"))
+    # As arrays, since a command calls this several times, and a year has nearly 9,000 rows.
+    counts, ends = ("revision", "transactions"), ("first_time", "last_time")
+    times = [f"(extract(epoch FROM {end}) * 1e6)::bigint" for end in ends]
+    arrays = ", ".join(f"coalesce(array_agg({each}), '{{}}')" for each in (*counts, *times))
+    [columns] = driver(connection).execute(f"SELECT {arrays} FROM {traffic_hours}", binary=True)
+    hours = pl.DataFrame(list(columns), dict.fromkeys((*counts, *ends), pl.Int64), orient="col")
+    first, last = (pl.col(end).cast(ROW["time"]).dt.convert_time_zone(timezone) for end in ends)
+    # Where the time zone is off the hour, an hour that holds midnight counts for both days.
     before_midnight = hours.filter(first.dt.date() != last.dt.date()).with_columns(last_time="first_time")
     days = pl.concat([hours, before_midnight]).group_by(day=last.dt.date())
-    sums = days.agg(pl.col("revision", "transactions").sum(), last.max()).sort("day")
+    sums = days.agg(pl.col(counts).sum(), last.max()).sort("day")
     return {day: TrafficDay(*values) for day, *values in sums.iter_rows()}
 
 
