@@ -100,8 +100,8 @@ def test_a_zero_on_a_payment_that_did_not_go_through_is_no_label_unless_the_sett
     def states():
         report = project.report(0)
         in_view = [label for (label,) in project.sql("SELECT label FROM shadow.labels ORDER BY transaction_id")]
-        with open_database(project.settings) as engine, engine.connect() as connection:
-            assert [find_payment(connection, project.settings, str(n)).payments[0].label for n in range(5)] == in_view
+        with open_database(project.settings) as engine:
+            assert [find_payment(engine, project.settings, str(n)).payments[0].label for n in range(5)] == in_view
         assert all(report["labels"][state] == in_view.count(state) for state in STATES)
         return in_view, report["models"]["prod"]["precision"]["value"]
 

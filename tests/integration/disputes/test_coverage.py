@@ -16,8 +16,8 @@ FRAUD, CLEAR, PENDING = "fraud", "legitimate", "pending"
 def labels(project):
     """Each payment's label in the view, which its page has to agree with."""
     in_view = dict(project.sql("SELECT transaction_id, label FROM shadow.labels"))
-    with open_database(project.settings) as engine, engine.connect() as connection:
-        assert {id: find_payment(connection, project.settings, id).payments[0].label for id in in_view} == in_view
+    with open_database(project.settings) as engine:
+        assert {id: find_payment(engine, project.settings, id).payments[0].label for id in in_view} == in_view
     return in_view
 
 
