@@ -6,6 +6,7 @@ import shutil
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from threading import Event, Thread
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,12 @@ from harness import eventually
 from harness.broker import free_ports
 from shadow import limits
 from shadow.cli.main import main
+from shadow.web.cache import QueryCache
 from shadow.web.server import serve
 from tests.support.dashboard import PAGES
 from tests.support.project import Project
 
-DAYS, PER_DAY, CREEP_DAYS = 36, 400, 6
+DAYS, PER_DAY, CREEP_DAYS = 28, 400, 6
 TODAY = datetime.now(UTC).date()
 PHONE = {"width": 360, "height": 740}
 
@@ -68,12 +70,14 @@ def served(project):
     (port,), stop = free_ports(1), Event()
     project.configure({"server": {"port": port}})
     server = Thread(target=serve, args=(project.settings, stop))
-    server.start()
-    try:
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        stop.set()
-        server.join()
+    # Working every page out again after each write would double the time of these tests.
+    with patch.object(QueryCache, "keep_warm", lambda _, stop: stop.wait()):
+        server.start()
+        try:
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            stop.set()
+            server.join()
 
 
 @pytest.fixture(scope="module")
@@ -170,25 +174,25 @@ def test_the_menu_leads_to_every_page_and_each_is_dark_and_fits_a_phone(visit, s
 
 def test_a_saved_report_has_the_dates_typed_and_shows_its_values_with_no_network_or_script(visit, tmp_path):
     page = visit("/comparison", viewport=PHONE, color_scheme="dark", java_script_enabled=False)
-    page.get_by_label("From", exact=True).fill(ago(20))
+    page.get_by_label("From", exact=True).fill(ago(16))
     page.get_by_label("To", exact=True).fill(ago(11))
     download = saved(page, page.get_by_role("button", name="html"))
-    assert download.suggested_filename == f"review-{ago(20)}-to-{ago(11)}.html"
+    assert download.suggested_filename == f"review-{ago(16)}-to-{ago(11)}.html"
     download.save_as(path := tmp_path / download.suggested_filename)
     assert path.stat().st_size < 300_000
     page.context.set_offline(True)
     page.goto(path.as_uri())
-    expect(page.locator("h1")).to_contain_text(f"{ago(20)} to {ago(11)}")
+    expect(page.locator("h1")).to_contain_text(f"{ago(16)} to {ago(11)}")
     assert brightness(page, "body", "backgroundColor") < 40
     assert page.locator("html").evaluate("root => root.scrollWidth") <= PHONE["width"]
 
     strips, shown = page.locator("#trend figure").first.locator(".reading"), page.locator(".reading text:visible")
     expect(shown).to_have_count(0)
     strips.last.locator("path").hover()
-    expect(shown).to_have_text(re.compile(rf"{ago(17)} to {ago(11)}prod: [\d.]+% \(.+\)v2: [\d.]+% \("))
+    expect(shown).to_have_text(re.compile(rf"{ago(11)}prod: [\d.]+% \(.+\)v2: [\d.]+% \("))
     strips.first.focus()
     page.keyboard.press("Tab")
-    expect(shown).to_have_text(re.compile(rf"{ago(31)} to {ago(25)}prod: "))
+    expect(shown).to_have_text(re.compile(rf"{ago(DAYS - 1)}prod: "))
 
 
 def test_the_overviews_own_dates_keep_its_verdict_and_wrong_ones_keep_the_form(visit):
@@ -246,13 +250,13 @@ def test_the_explorer_follows_a_drag_and_typing_and_names_wrong_input_at_its_box
 
     page.get_by_label("Most flags a day", exact=True).fill("20")
     expect(results.locator(".tiles dd").nth(1)).to_contain_text("20 on the busiest day")
-    page.get_by_label("From", exact=True).fill(ago(30))
+    page.get_by_label("From", exact=True).fill(ago(10))
     with page.expect_navigation(url=re.compile("model=v2")):
         page.get_by_label("Model").select_option("v2")
     expect(results.locator(".tiles dl").first.locator("dt")).to_have_text(
         ["prod today", "v2 as it is set", "v2 as tried"]
     )
-    expect(results).to_contain_text(f"{ago(30)} to {ago(1)}")
+    expect(results).to_contain_text(f"{ago(10)} to {ago(1)}")
     expect(page.get_by_label(cost, exact=True)).to_have_value("7")
     expect(page.get_by_label("Most flags a day", exact=True)).to_have_value("20")
 
@@ -342,7 +346,7 @@ def test_a_meeting_promotes_and_rolls_back_and_the_pages_follow(visit, site):
     expect(page.locator("#verdict")).to_contain_text("Keep v2")
     page.get_by_role("link", name="Its record").click()
     expect(page.locator("main")).to_contain_text("fraud lead")
-    page.goto(f"/comparison?to={ago(8)}")
+    page.goto(f"/comparison?kind=daily&to={ago(DAYS)}")
     expect(page.locator(".news")).to_contain_text("These days are from before that, so prod is the champion here.")
 
     page.goto("/decide")

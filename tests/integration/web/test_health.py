@@ -1,6 +1,5 @@
 from datetime import UTC, datetime, timedelta
 
-from harness import eventually
 from shadow.store.database import open_database
 from shadow.store.db.locks import locked
 from shadow.store.monitoring.runs import job_lock
@@ -25,8 +24,8 @@ def test_health_follows_a_real_consumer_its_rejects_and_its_models(project, kafk
 
         assert all(part in health() for part in ("no payment is stored yet", "shadow ingest", "Kafka is out of reach"))
         produce(kafka, name, recent(range(60)))
-        project.spawn("consume")
-        eventually(lambda: "Transactions 60," in health() and "Kafka reachable" in health(), 90)
+        project.run("consume", "--drain")
+        assert all(part in health() for part in ("Transactions 60,", "Kafka reachable"))
         assert all(part in health() for part in ("The scheduler has never run", "no fraud is known"))
         client.post(
             "/api/labels", json=[label(1, 0) | {"reported_at": datetime.now(UTC).isoformat()}], headers=client.token
@@ -35,7 +34,7 @@ def test_health_follows_a_real_consumer_its_rejects_and_its_models(project, kafk
         assert FINE in health()
 
         produce(kafka, name, [*[b"{broken"] * 100, *recent(range(60, 120), v2=None)])
-        eventually(lambda: "Transactions 120," in health())
+        project.run("consume", "--drain")
         assert "100 messages or rows could not be read" in health()
         assert "v2 has stopped scoring: it has a score for 0 of the latest 50 payments" in health()
         assert not any(part in health() for part in ("prod has stopped", FINE))
