@@ -10,8 +10,12 @@ help: ## List the targets
 demo: .venv/.product ## Send simulated payments through the whole product
 	$(BIN)/shadow demo $(ARGS)
 
+# A third worker uses the time in which the others wait for servers, and thread pools would only compete with them.
+# In the folders' own order the long acceptance tests come first, so that all workers end together.
 test: install ## Run the tests, on real Postgres and Kafka
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	@$(BIN)/python -m compileall -q shadow jobs migrations harness
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
+		$(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 install: .venv/.development ## Build .venv, with the development tools and model libraries
 

@@ -1,5 +1,6 @@
 """Real Postgres and real Kafka, each started once and only if a test asks for it."""
 
+import gc
 import os
 import uuid
 from pathlib import Path
@@ -11,6 +12,15 @@ from sqlalchemy import NullPool, create_engine
 from harness.broker import Broker, KafkaUnavailable, kafka_jars
 from shadow.store.database import migrate
 from shadow.store.db.embedded import embedded_postgres
+
+
+def pytest_configure():
+    """A worker holds every model library's objects, and searching those for cycles is slow."""
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +40,8 @@ def postgres(tmp_path_factory):
         engine = create_engine(url, isolation_level="AUTOCOMMIT")
         with engine.connect() as connection:
             connection.exec_driver_sql("ALTER SYSTEM SET fsync = off")
+            # No test's database lives long enough to gain by it.
+            connection.exec_driver_sql("ALTER SYSTEM SET autovacuum = off")
             connection.exec_driver_sql("SELECT pg_reload_conf()")
         yield engine
         engine.dispose()

@@ -16,8 +16,7 @@ def champion(project, *window):
     return name
 
 
-@pytest.fixture
-def stored(project):
+def a_month(project):
     project.ingest(
         [
             payment(f"{day}{kind}", day, *own)
@@ -25,7 +24,11 @@ def stored(project):
             for kind, own in enumerate([(1, 0), (0, 1), *[(0, 0)] * 8])
         ]
     )
-    return project
+
+
+@pytest.fixture
+def stored(built_once):
+    return built_once(a_month)
 
 
 def test_a_promotion_needs_the_verdict_or_a_reason(stored):
@@ -109,14 +112,17 @@ def graded(day):
     return [payment(f"{day}-{n}", day, prod, v2, v3=v3) for n, (prod, v2, v3) in enumerate(scores)]
 
 
-@pytest.fixture
-def won(project):
+def a_win(project):
     """v2 wins at 0.7, but is set to 4, where it flags nothing."""
     project.configure({"models.v2": {"threshold": 4.0}, "models.v3": {"field": "v3", "threshold": 0.5}})
     project.ingest([row for day in range(40) for row in graded(day)])
     frauds = [f"{day}-{n}" for day in range(40) for n in (2, 3)] + [f"{day}-0" for day in range(0, 40, 2)]
     project.labels([label(id, 41) for id in frauds], through=100, since=0)
-    return project
+
+
+@pytest.fixture
+def won(built_once):
+    return built_once(a_win)
 
 
 def in_force(project, model="v2"):

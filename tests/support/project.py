@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from sqlalchemy import make_url
 
 from harness import START, on
 from shadow.cli.main import main
@@ -144,3 +145,30 @@ def unmigrated(tmp_path, database_url, capsys):
 def project(unmigrated):
     unmigrated.run("migrate")
     return unmigrated
+
+
+@pytest.fixture(scope="session")
+def _built():
+    return {}
+
+
+@pytest.fixture
+def built_once(project, postgres, _built):
+    """`built_once(fill)` gives the project as `fill(project)` leaves it, digested. Later tests get a copy of that."""
+    database = make_url(project.url).database
+
+    def get(fill):
+        with postgres.connect() as connection:
+            if fill in _built:
+                template, sections = _built[fill]
+                connection.exec_driver_sql(f"DROP DATABASE {database}")
+                connection.exec_driver_sql(f"CREATE DATABASE {database} TEMPLATE {template} STRATEGY FILE_COPY")
+                project.configure(sections)
+            else:
+                fill(project)
+                project.run("run", "digest-days")
+                connection.exec_driver_sql(f"CREATE DATABASE {database}_kept TEMPLATE {database} STRATEGY FILE_COPY")
+                _built[fill] = f"{database}_kept", {k: v for k, v in project.sections.items() if k != "database"}
+        return project
+
+    return get

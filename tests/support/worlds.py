@@ -20,6 +20,8 @@ START, MATURITY, CUT = date(2026, 1, 5), 45, 1.75
 CHAMPION, CHALLENGER = Model("champion", True, Policy(CUT)), Model("challenger", False, Policy(CUT))
 # The challenger's recall is about 12 points under, at and 15 over the champion's.
 WORSE, EQUAL, BETTER = 1.9, 2.2, 2.75
+DIGESTS_KEPT = 1000
+_digests = {}
 
 
 def on(day):
@@ -81,12 +83,21 @@ def evidence_of(rows, today=None, models=(CHAMPION, CHALLENGER), **more):
     labelled = rows.filter(pl.col("reported") <= today)
     return Evidence(
         list(models),
-        [digest(day, of_day, policies, ["channel"], maturity.field, rules) for (day,), of_day in days],
+        [_digest(day, of_day, policies, maturity.field, rules) for (day,), of_day in days],
         labelled.with_columns(reported_on=pl.lit(START) + pl.duration(days=pl.col("reported").cast(pl.Int64))),
         maturity,
         reviews=rows.filter(pl.col("reviewed") > 0)["id", "day", "reviewed", "drawn"],
         **more,
     )
+
+
+def _digest(day, rows, policies, coverage_field, rules):
+    """Many tests look at the same world, and digesting it takes longer than most of them do."""
+    key = day, str(rows.schema), rows.hash_rows().to_numpy().tobytes(), repr((policies, coverage_field, rules))
+    _digests[key] = _digests.pop(key, None) or digest(day, rows, policies, ["channel"], coverage_field, rules)
+    if len(_digests) > DIGESTS_KEPT:
+        del _digests[next(iter(_digests))]
+    return _digests[key]
 
 
 def week(evidence, ended=0):
