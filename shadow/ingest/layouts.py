@@ -66,7 +66,7 @@ class Layouts:
                 }
                 publish(writing, self.roles)
             self._layouts |= added
-        distinct = distinct.with_columns(layout=pl.Series([self._layouts[key].id for key in keys]))
+        distinct = distinct.with_columns(layout=pl.Series([self._layouts[key].id for key in keys], dtype=pl.Int32))
         numbers = rows.join(distinct, on=rows.columns, how="left", maintain_order="left")["layout"]
         return [self._layouts[key] for key in dict.fromkeys(keys)], pl.lit(numbers)
 

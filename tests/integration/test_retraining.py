@@ -25,6 +25,18 @@ def test_each_payment_keeps_the_version_that_came_with_it(versioned):
     assert versioned.report(0)["models"]["prod"]["flagged"] == 15
 
 
+def test_repeats_and_later_events_leave_a_payment_its_version(versioned):
+    versioned.configure({"declines": {"by": "field", "field": "status", "values": ["declined"]}})
+    rows = [payment(0, release="a", status="approved"), payment(1, 1, release="b", status="approved")]
+    versioned.ingest(rows)
+    versioned.ingest(
+        [*rows, payment(0, 2, None, None, status="declined"), payment(1, 2, release="c", status="captured")]
+    )
+    assert stored_versions(versioned) == {"0": "a", "1": "b"}
+    assert versioned.sql("SELECT decision FROM shadow.transactions ORDER BY id") == [("declined",), ("captured",)]
+    assert "prod, champion, version b," in versioned.run("status").out
+
+
 def test_a_straggler_after_an_edit_does_not_become_the_version_in_use(versioned):
     versioned.ingest([payment(1, release="a"), payment(2, release="b")])
     versioned.configure({"models.prod": {"threshold": 0.6}})
