@@ -29,6 +29,7 @@ from shadow.store.monitoring.outbox import (
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=30), timedelta(minutes=30)
 GIVE_UP_AFTER = timedelta(days=3)
 TOLERATED_ATTEMPTS = 3
+WORSE = "Much worse: "
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,10 @@ def _announce_incidents(connection: Connection, settings: Settings) -> None:
     for incident in read_incidents(connection):
         key, data = f"incident {incident.id}", as_data(incident)
         if event := _news(incident):
-            prefix = {RESOLVED: "Resolved: ", "incident.changed": "Update: "}.get(event, "")
-            body = f"It was open from {incident.opened_on} to {incident.resolved_on}." if incident.resolved_on else ""
-            body = f"{body or incident.message}\nIncident {incident.id}, rule {incident.rule}."
+            prefix, body = _prefix(incident, event), incident.message
+            if incident.resolved_on:
+                body = _closing_words(incident)
+            body = f"{body}\nIncident {incident.id}, rule {incident.rule}."
             numbered = f"{key} message {incident.announcements + 1}"
             page = _page(settings, incident)
             announce(connection, settings, numbered, prefix + incident.title, body, event=event, data=data, page=page)
@@ -91,6 +93,20 @@ def _news(incident: Incident) -> str | None:
     if incident.muted_until or not incident.live:
         return None
     return "incident.opened" if incident.announced in (None, "resolved") else "incident.changed"
+
+
+def _closing_words(incident: Incident) -> str:
+    """Give the final counts too, where the rule has them for the whole incident."""
+    dates = f"It was open from {incident.opened_on} to {incident.resolved_on}."
+    return f"{dates}\n{incident.message.splitlines()[0]}" if "seen" in incident.figures else dates
+
+
+def _prefix(incident: Incident, event: str) -> str:
+    if event == RESOLVED:
+        return "Replaced by a worse one: " if incident.figures.get("end") == "worsened" else "Resolved: "
+    if incident.worsening not in (incident.announced or ""):
+        return WORSE
+    return "Update: " if event == "incident.changed" else ""
 
 
 def _page(settings: Settings, incident: Incident) -> str | None:
@@ -133,13 +149,21 @@ def _send_due(engine: Engine, alerts: Alerts, waiting: list[Delivery]) -> int:
 
 
 def _attempt(alerts: Alerts, delivery: Delivery) -> str | None:
-    name = delivery.channel
+    name, message = delivery.channel, delivery.message
     if name not in alerts.channels:
         return f'The channel "{name}" is no longer in the settings.'
     try:
         channel = open_channel(name, alerts.channels[name])
-        if delivery.message.page or not is_pager(channel):
-            send(channel, delivery.message)
+        if (
+            is_pager(channel)
+            and message.page
+            and message.event == "incident.changed"
+            and message.title.startswith(WORSE)
+        ):
+            # A pager stays silent on an alert that is open, so that one is ended first.
+            send(channel, replace(message, event=RESOLVED))
+        if message.page or not is_pager(channel):
+            send(channel, message)
     except ShadowError as error:
         return f'The channel "{name}" failed: {str(error).rstrip(".")}.'
     return None

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime, timedelta
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
+from shadow.alerts.wording import numbered
 from shadow.masking import mask
 from shadow.store.db.locks import lock
 from shadow.store.monitoring.incidents import RULE_FIELDS, Incident, delete_incident, read_incidents, save_incident
@@ -23,6 +24,8 @@ PRESENT_ONLY = (
     "unknown_outcome",
     "job_failing",
 )
+# An open incident speaks again at this many times its size, but not twice within this time.
+MUCH_WORSE, PAUSE = 2, timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -34,17 +37,28 @@ class Findings:
     """On which an incident that is no longer found is resolved."""
 
 
-def merge(stored: Sequence[Incident], findings: Findings) -> list[Incident]:
-    """Give the incidents as they now stand. One that late data has undone is left out, unless somebody knows of it."""
+def merge(stored: Sequence[Incident], findings: Findings, now: datetime | None = None) -> list[Incident]:
+    """Give the incidents as they now stand. One that late data has undone is left out, unless somebody knows of it.
+
+    With `now`, those that have got much worse are marked.
+    """
     unmatched, merged = list(stored), []
-    for finding in sorted(findings.incidents, key=lambda each: (not each.resolved_on, each.opened_on), reverse=True):
+    openings = {(each.rule, each.model, each.opened_on) for each in stored}
+
+    def precedence(finding: Incident) -> tuple[bool, bool, date]:
+        return (finding.rule, finding.model, finding.opened_on) in openings, not finding.resolved_on, finding.opened_on
+
+    for finding in sorted(findings.incidents, key=precedence, reverse=True):
         finding = replace(finding, title=mask(finding.title), message=mask(finding.message))
         candidates = [each for each in unmatched if _same(each, finding)]
         if known := max(candidates, key=lambda each: _likeness(each, finding), default=None):
             unmatched.remove(known)
             if finding.rule in PRESENT_ONLY:
                 finding = replace(finding, opened_on=known.opened_on)
-            finding = replace(known, **{name: getattr(finding, name) for name in RULE_FIELDS})
+            known = _resized(known, finding, now)
+            finding = numbered(replace(known, **{name: getattr(finding, name) for name in RULE_FIELDS}))
+        elif finding.figures.get("worsens"):
+            finding = replace(finding, worsened_at=now)
         merged.append(finding)
     for each in unmatched:
         if each.rule not in findings.rules:
@@ -57,7 +71,10 @@ def merge(stored: Sequence[Incident], findings: Findings) -> list[Incident]:
 def record(connection: Connection, findings: Findings) -> None:
     lock(connection, LOCK)
     stored = {each.id: each for each in read_incidents(connection)}
-    for incident in merge(list(stored.values()), findings):
+    # The database's clock, which also dates the mutes.
+    for incident in merge(list(stored.values()), findings, connection.scalar(select(func.now()))):
+        if incident.id is None:
+            incident = numbered(replace(incident, id=save_incident(connection, incident)))
         if incident != stored.pop(incident.id, None):
             save_incident(connection, incident)
     for undone in stored.values():
@@ -67,6 +84,14 @@ def record(connection: Connection, findings: Findings) -> None:
 def as_it_was(stored: Sequence[Incident], day: date) -> list[Incident]:
     opened = [each for each in stored if each.opened_on <= day]
     return [replace(each, resolved_on=None) if each.resolved_on and each.resolved_on > day else each for each in opened]
+
+
+def _resized(known: Incident, finding: Incident, now: datetime | None) -> Incident:
+    if not known.size or not finding.size:
+        return replace(known, size=known.size or finding.size)
+    if not now or finding.resolved_on or (known.worsened_at and now - known.worsened_at < PAUSE):
+        return known
+    return replace(known, size=finding.size, worsened_at=now) if finding.size >= MUCH_WORSE * known.size else known
 
 
 def _same(known: Incident, finding: Incident) -> bool:

@@ -1,11 +1,20 @@
 """How users' text and numbers stand in a message."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from shadow.domain.figure import counted
 from shadow.masking import mask
+from shadow.store.monitoring.incidents import Incident
 
 LONGEST = 300
+# A rule does not know the number that its incident will get.
+REVIEW_COMMAND = "`shadow review --incident N`"
+
+
+def numbered(incident: Incident) -> Incident:
+    command = REVIEW_COMMAND.replace("N", str(incident.id))
+    return replace(incident, message=incident.message.replace(REVIEW_COMMAND, command))
 
 
 def plain(text: str, longest: int = LONGEST) -> str:

@@ -89,7 +89,8 @@ def unmatched_labels(connection: Connection, settings: Settings, days: Sequence[
                 "Next: compare the ids in labels.id with those in transactions.id, and check for missing traffic."
             )
             figures = {"labels": labels, "unmatched": unmatched}
-            yield Incident("unmatched_labels", None, last, "Many labels match no transaction", message, figures=figures)
+            title = "Many labels match no transaction"
+            yield Incident("unmatched_labels", None, last, title, message, figures=figures, size=unmatched / labels)
             return
 
 

@@ -38,7 +38,15 @@ def missing_fields(arrivals: Sequence[Arrival], now: datetime, live: bool) -> It
         listed = _listed([plain(name) for name in names])
         title = f"Fields are missing from transactions: {listed}"
         yield Incident(
-            "field_missing", None, now.date(), title, "\n".join(lines), listed, figures={"fields": names}, live=live
+            "field_missing",
+            None,
+            now.date(),
+            title,
+            "\n".join(lines),
+            listed,
+            figures={"fields": names},
+            live=live,
+            size=len(names),
         )
 
 

@@ -16,14 +16,17 @@ from shadow.store.monitoring.incidents import Incident
 # A whole week, so that a limit which is passed every weekend is one incident.
 CALM_DAYS = 7
 
-# For each day that can be judged: None within the limit, or else the sentence that says how it was passed.
-Judged = Mapping[date, str | None]
+# For each day that can be judged: None within the limit, or else the sentence that says how it was passed, and the
+# multiple of the limit that was reached.
+Judged = Mapping[date, tuple[str, float] | None]
 
 
 def review_capacity(counts: Counts, model: str, capacity: int) -> Iterator[Incident]:
     flagged = counts.flagged(model)[:, 0]
     days = {
-        counts.day(row): f"it raised {flagged[row]:,.0f} flags" if flagged[row] > capacity else None
+        counts.day(row): (f"it raised {flagged[row]:,.0f} flags", float(flagged[row]) / capacity)
+        if flagged[row] > capacity
+        else None
         for row in np.flatnonzero(counts.scored(model)[:, 0]).tolist()
     }
     title = f"{model} flags more than the {capacity:,} a day that can be reviewed"
@@ -35,14 +38,14 @@ def fpr_limit(scorecard: Scorecard, counts: Counts, limit: float) -> Iterator[In
     """A day passes the limit when the low end of its interval, or of its bounds, does."""
     model = scorecard.model.name
     scored, flagged = counts.scored(model)[:, 0], counts.flagged(model)[:, 0]
-    days: dict[date, str | None] = {}
+    days: dict[date, tuple[str, float] | None] = {}
     for row in np.flatnonzero(scored).tolist():
         day = counts.day(row)
         days[day] = None
         # Any model that is better than chance flags a larger share of all traffic than of the good part.
         if flagged[row] > limit * scored[row]:
             fpr = scorecard.figures([scorecard.period.only([day])], names=["fpr"])[0]["fpr"]
-            days[day] = f"its FPR was {shown('fpr', fpr)}" if (fpr.low or 0) > limit else None
+            days[day] = (f"its FPR was {shown('fpr', fpr)}", fpr.low / limit) if fpr.low and fpr.low > limit else None
     title = f"The FPR of {model} is above {number('fpr', limit)}"
     step = "`shadow report` shows the segments, and `shadow thresholds` what a higher threshold would miss"
     return _passed("fpr_limit", model, days, title, step)
@@ -57,7 +60,7 @@ def latency_budget(buckets: pl.DataFrame, model: str, budget: float) -> Iterator
             over = (
                 f"its p99 was {found.p99_ms:,.1f} ms and its median {found.p50_ms:,.1f} ms, over {found.calls:,} calls"
             )
-            days[day] = over if found.p99_ms > budget else None
+            days[day] = (over, found.p99_ms / budget) if found.p99_ms > budget else None
     title = f"{model} is over the latency budget of {budget:g} ms"
     return _passed(
         "latency_budget", model, days, title, "check the load on its host, and whether the model has changed"
@@ -66,13 +69,14 @@ def latency_budget(buckets: pl.DataFrame, model: str, budget: float) -> Iterator
 
 def _passed(rule: str, model: str, days: Judged, title: str, step: str) -> Iterator[Incident]:
     incident, calm, over = None, 0, 0
-    for day, sentence in days.items():
-        calm = 0 if sentence else calm + 1
-        if sentence:
+    for day, passing in days.items():
+        calm = 0 if passing else calm + 1
+        if passing:
+            sentence, multiple = passing
             opened, over = (incident.opened_on, over + 1) if incident else (day, 1)
             before = f" That makes {over:,} such days since {opened}." if over > 1 else ""
             message = f"On {day} {sentence}.{before}\nNext: {step}."
-            incident = Incident(rule, model, opened, title, message, figures={"days": over})
+            incident = Incident(rule, model, opened, title, message, figures={"days": over}, size=multiple)
         elif incident and calm >= CALM_DAYS:
             yield replace(incident, resolved_on=day)
             incident = None

@@ -23,10 +23,9 @@ def rate_falls(scorecard: Scorecard, changes: Changes, excess: Sequence[Incident
     for era in weekly_rates(scorecard, restarts):
         for rate, series in era.items():
             for fall in falls(series, rate):
-                week = fall.opened
+                opened, week = fall.opened.last, fall.latest
                 if rate == "precision" and any(
-                    each.opened_on <= week.last + WEEK and fall.began <= (each.resolved_on or date.max)
-                    for each in excess
+                    each.opened_on <= opened + WEEK and fall.began <= (each.resolved_on or date.max) for each in excess
                 ):
                     continue
                 message = (
@@ -34,11 +33,13 @@ def rate_falls(scorecard: Scorecard, changes: Changes, excess: Sequence[Incident
                     f"a usual {number(rate, fall.usual)}. It has been low since {fall.began}, by more than chance and "
                     f"late labels explain.\nNext: {STEPS[rate]}."
                 )
-                resolved = fall.resolved or min((day for day in restarts if day > week.last), default=None)
+                resolved = fall.resolved or min((day for day in restarts if day > opened), default=None)
                 figures = {"value": week.figure.value, "usual": fall.usual}
                 title = f"The {rate} of {model} has fallen"
+                # A young week's estimate swings widely, so only the part of its fall that is sure makes it worse.
+                size = fall.usual - min(fall.opened.figure.value or 0, week.figure.high or 0)
                 incident = Incident(
-                    f"{rate}_fall", model, week.last, title, message, resolved_on=resolved, figures=figures
+                    f"{rate}_fall", model, opened, title, message, resolved_on=resolved, figures=figures, size=size
                 )
                 yield with_release(incident, changes, fall.began)
 

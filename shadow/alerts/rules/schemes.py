@@ -5,6 +5,7 @@ from datetime import date
 
 from sqlalchemy import Connection
 
+from shadow.alerts.record import MUCH_WORSE
 from shadow.analysis.evidence import Evidence
 from shadow.analysis.schemes.ratios import scheme_ratios
 from shadow.config import Settings
@@ -29,7 +30,8 @@ def scheme_limits(connection: Connection, settings: Settings, evidence: Evidence
         standings = {month.standing for month in months}
         # A forecast that wavers about the warning level, or a feed that stops, must not end the incident.
         if standings & {"over", "close"} or (rule in still_open and standings != {"under"}):
-            title = f"{programme.name} is heading {'over' if 'over' in standings else 'towards'} its limit"
+            is_over = "over" in standings
+            title = f"{programme.name} is heading {'over' if is_over else 'towards'} its limit"
             figures = {"this_month": months[0].ratio.value, "next_month": months[1].ratio.value}
             message = "\n".join([warning(programme), *ratios.notes, NEXT])
-            yield Incident(rule, None, day, title, message, figures=figures)
+            yield Incident(rule, None, day, title, message, figures=figures, size=MUCH_WORSE if is_over else 1)

@@ -55,9 +55,8 @@ def service_incidents(
         names = ", ".join(sorted(job_faults))
         lines = [f"{job} {plain(fault)}" for job, fault in sorted(job_faults.items())]
         lines.append("Next: see `shadow status` and the scheduler's log. `shadow run JOB` tries one again now.")
-        yield Incident(
-            "job_failing", None, now.date(), f"Jobs are failing or overdue: {names}", "\n".join(lines), names
-        )
+        title = f"Jobs are failing or overdue: {names}"
+        yield Incident("job_failing", None, now.date(), title, "\n".join(lines), names, size=len(job_faults))
 
 
 def _no_traffic(connection: Connection, settings: Settings, hours: pl.DataFrame, now: datetime) -> Iterator[Incident]:
@@ -106,6 +105,7 @@ def _usual(hours: pl.DataFrame, start: datetime, span: timedelta) -> float:
 
 def _rejects(connection: Connection, hours: pl.DataFrame, now: datetime) -> Iterator[Incident]:
     since, lines, streams, live = now - REJECT_WINDOW, [], {}, len(_load_days(hours)) >= FILE_DAYS
+    share = 0.0
     for found in recent_rejects(connection, since):
         if found.count < FEWEST_REJECTS:
             continue
@@ -115,6 +115,7 @@ def _rejects(connection: Connection, hours: pl.DataFrame, now: datetime) -> Iter
             stored = int(hours.filter(pl.col("stored_at").dt.epoch("s") >= since.timestamp())["transactions"].sum())
         if found.count >= REJECT_SHARE * (found.count + stored):
             streams[found.stream], live = found.count, live or found.from_kafka
+            share = max(share, found.count / (found.count + stored))
             lines.append(
                 f"{found.count:,} {found.stream} of {plain(found.source)} were set aside in the last hour, beside "
                 f"about {stored:,} stored. The most common cause: {plain(found.cause)}"
@@ -126,7 +127,9 @@ def _rejects(connection: Connection, hours: pl.DataFrame, now: datetime) -> Iter
         )
         what = " and ".join(streams)
         title = f"Many {what} are being set aside"
-        yield Incident("rejects", None, now.date(), title, "\n".join(lines), what, figures=streams, live=live)
+        yield Incident(
+            "rejects", None, now.date(), title, "\n".join(lines), what, figures=streams, live=live, size=share
+        )
 
 
 def _gaps(rule: str, found: Sequence[Gap], settings: Settings, now: datetime) -> Iterator[Incident]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -40,8 +40,29 @@ class Break:
     opened: Hour
     seen: float
     usual: float
-    """Both from its beginning to its opening."""
+    """Both from its beginning to the hour `last`."""
+    last: Hour
+    """The last hour that is known to be off."""
+    lately: float
+    """The multiple of the usual in the stretch of hours that ends there."""
     resolved: Hour | None = None
+
+    @classmethod
+    def opening(cls, began: Hour, opened: Hour, seen: float, usual: float) -> Self:
+        return cls(began, opened, seen, usual, opened, seen / usual)
+
+    def extended(self, last: Hour, seen: float, usual: float) -> Self:
+        return replace(self, seen=self.seen + seen, usual=self.usual + usual, last=last, lately=seen / usual)
+
+
+class _Due(NamedTuple):
+    """An hour's usual flags. Fraud need not follow a lull or a peak of good traffic, so they lie in a range."""
+
+    by_rate: float
+    by_number: float
+
+
+Stretches = dict[int, list[tuple[Hour, _Due]]]
 
 
 def hours(period: Period, model: Model) -> list[Hour]:
@@ -69,7 +90,7 @@ def flag_breaks(counts: list[Hour], restarts: Collection[date] = ()) -> list[Bre
     """Compare each hour with the same hour of recent days that had no break."""
     breaks: list[Break] = []
     usual_days: deque[np.ndarray] = deque(maxlen=MOST_REFERENCE_DAYS)
-    stretches: dict[int, list[tuple[Hour, float]]] = {1: [], -1: [], 0: []}
+    stretches: Stretches = {1: [], -1: [], 0: []}
     current, pending = None, sorted(restarts)
     for day, group in groupby((each for each in counts if each.scored), lambda each: each.day):
         today, clean = list(group), current is None
@@ -82,9 +103,10 @@ def flag_breaks(counts: list[Hour], restarts: Collection[date] = ()) -> list[Bre
             scored, flagged = np.sum(usual_days, axis=0)
             overall = (flagged.sum() + 1) / scored.sum()
             # Five imagined flags at the overall rate steady an hour that has few.
-            rates = ((flagged + 5) / (scored + 5 / overall)).tolist()
+            rates, traffic = ((flagged + 5) / (scored + 5 / overall)).tolist(), (scored / len(usual_days)).tolist()
             for hour in today:
-                current = _step(current, stretches, hour, hour.scored * rates[hour.hour])
+                due = _Due(hour.scored * rates[hour.hour], traffic[hour.hour] * rates[hour.hour])
+                current = _step(current, stretches, hour, due)
                 clean &= current is None
                 if current and current.resolved:
                     breaks, current = [*breaks, current], None
@@ -92,30 +114,38 @@ def flag_breaks(counts: list[Hour], restarts: Collection[date] = ()) -> list[Bre
             usual_days.append(np.zeros((2, 24)))
             for hour in today:
                 usual_days[-1][:, hour.hour] = hour.scored, hour.flagged
+    if current and (rest := stretches[0]):
+        # Too short to end the break, or to say how bad it is now.
+        seen, usual = sum(hour.flagged for hour, _ in rest), sum(due.by_rate for _, due in rest)
+        if not _is_back(current, seen, usual):
+            current = replace(current.extended(rest[-1][0], seen, usual), lately=current.lately)
     return [*breaks, current] if current else breaks
 
 
-def _step(
-    current: Break | None, stretches: dict[int, list[tuple[Hour, float]]], hour: Hour, due: float
-) -> Break | None:
+def _step(current: Break | None, stretches: Stretches, hour: Hour, due: _Due) -> Break | None:
     """Add the hour to the stretches that point up (1), down (-1) or, during a break, back to the usual (0)."""
     for way in (0,) if current else (1, -1):
         stretch = stretches[way]
         stretch.append((hour, due))
-        seen, usual = sum(each.flagged for each, _ in stretch), sum(due for _, due in stretch)
+        seen = sum(each.flagged for each, _ in stretch)
+        usual = _Due(*(sum(dues) for dues in zip(*(due for _, due in stretch), strict=True)))
         if current:
-            if len(stretch) >= CALM_HOURS and max(usual, seen / CALM) >= CALM_FLAGS:
-                stretch.clear()
-                if seen <= usual * CALM and seen >= usual / CALM:
-                    return replace(current, resolved=hour)
-            continue
-        beyond = (seen - GROSS * usual) / FLAGS_OVER if way > 0 else (usual / GROSS - seen) / FLAGS_UNDER
+            if len(stretch) < CALM_HOURS or max(usual.by_rate, seen / CALM) < CALM_FLAGS:
+                return current
+            stretch.clear()
+            is_back = _is_back(current, seen, usual.by_rate)
+            return replace(current, resolved=hour) if is_back else current.extended(hour, seen, usual.by_rate)
+        beyond = (seen - GROSS * max(usual)) / FLAGS_OVER if way > 0 else (min(usual) / GROSS - seen) / FLAGS_UNDER
         if beyond >= 1:
             began, stretches[1], stretches[-1] = stretch[0][0], [], []
-            return Break(began, hour, seen, usual)
+            return Break.opening(began, hour, seen, usual.by_rate)
         if beyond <= 0:
             stretch.clear()
     return current
+
+
+def _is_back(current: Break, seen: float, usual: float) -> bool:
+    return seen <= usual * CALM if current.seen > current.usual else seen >= usual / CALM
 
 
 def outages(counts: list[Hour], sample: float) -> Iterator[Break]:
@@ -132,7 +162,7 @@ def outages(counts: list[Hour], sample: float) -> Iterator[Break]:
         if (failing or current) and due < FEWEST_UNSCORED:
             continue
         if failing:
-            current = current or Break(began, hour, seen, due)
+            current = current.extended(hour, seen, due) if current else Break.opening(began, hour, seen, due)
         else:
             scored, offered = scored + hour.scored, offered + hour.transactions
             if current:
@@ -140,4 +170,4 @@ def outages(counts: list[Hour], sample: float) -> Iterator[Break]:
             current = None
         began, seen, due = None, 0, 0
     if current:
-        yield current
+        yield current.extended(counts[-1], seen, due) if seen < due / 2 else current

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import groupby
 from math import hypot, sqrt
+from statistics import median
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class WeeklyRate:
     first: date
     last: date
     figure: Figure
+    traffic: float = 1
+    """Transactions a day."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Fall:
     began: date
     opened: WeeklyRate
     usual: float
+    latest: WeeklyRate
+    """The last week that is clearly low."""
     resolved: date | None = None
 
 
@@ -57,7 +62,11 @@ def weekly_rates(scorecard: Scorecard, restarts: Collection[date]) -> Iterator[d
         weeks = [scorecard.period.only(list(days)) for _, days in groupby(era, lambda day: day.isocalendar()[:2])]
         figures = list(zip(weeks, scorecard.figures(weeks, names=list(LEAST_VARIATION)), strict=True))
         yield {
-            rate: [WeeklyRate(*week.span, rates[rate]) for week, rates in figures if rates[rate].value is not None]
+            rate: [
+                WeeklyRate(*week.span, rates[rate], week.transactions / len(week.days))
+                for week, rates in figures
+                if rates[rate].value is not None
+            ]
             for rate in LEAST_VARIATION
         }
 
@@ -72,18 +81,24 @@ def falls(series: Sequence[WeeklyRate], rate: str) -> Iterator[Fall]:
             usual.append(week)
             continue
         level, error, variation = _level(usual[-REFERENCE_WEEKS:], LEAST_VARIATION[rate])
+        if rate == "precision":
+            # A peak of good traffic brings more false positives and no more fraud, which is no fault of the model.
+            peak = max(week.traffic / median(each.traffic for each in usual[-REFERENCE_WEEKS:]), 1)
+            level = level / (level + (1 - level) * peak)
         value, below, above = _sides(week.figure)
         if fall:
             halfway = (level + _sides(fall.opened.figure)[0]) / 2
             if value - BACK_AT * below / Z > halfway or value - below > level - variation:
                 yield replace(fall, resolved=week.last)
                 total, low, fall = 0, [], None
+            elif value + above < level:
+                fall = replace(fall, latest=week)
             continue
         variation *= sqrt(7 / ((week.last - week.first).days + 1))
         total = max(total + (level - value) / max(hypot(above / Z, error, variation), 1e-9) - SLACK, 0)
         low.append(week)
         if total >= LIMIT:
-            fall = Fall(low[0].first, week, level)
+            fall = Fall(low[0].first, week, level, week)
         elif total == 0:
             usual, low = usual + low, []
     if fall:

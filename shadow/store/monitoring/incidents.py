@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from sqlalchemy import Connection, func, insert, or_, select, update
@@ -39,6 +39,14 @@ class Incident:
     announcements: int = 0
     announced: str | None = None
     """The `state` that the channels were last told."""
+    size: float | None = None
+    """How bad it is, on a scale on which twice as much is much worse. As stored: when it opened or last worsened."""
+    worsened_at: datetime | None = None
+    """Mutes from before this do not hold for it."""
+
+    @property
+    def worsening(self) -> str:
+        return f"worse at {self.worsened_at.astimezone(UTC):%F %T}" if self.worsened_at else ""
 
     @property
     def began(self) -> date:
@@ -48,7 +56,8 @@ class Incident:
     @property
     def state(self) -> str:
         """What the channels hear of again when it changes."""
-        return "resolved" if self.resolved_on else f"open {self.cause or ''}".strip()
+        parts = "open", self.cause, self.figures.get("settled_by") and "settled", self.worsening
+        return "resolved" if self.resolved_on else " ".join(filter(None, parts))
 
 
 RULE_FIELDS = ("rule", "model", "opened_on", "title", "message", "cause", "segment", "resolved_on", "figures", "live")
@@ -59,6 +68,7 @@ def read_incidents(
 ) -> list[Incident]:
     """List the incidents that were open at some time from `first` to `last`, oldest first."""
     applies = (mutes.c.rule == incidents.c.rule) & or_(mutes.c.model.is_(None), mutes.c.model == incidents.c.model)
+    applies &= or_(incidents.c.worsened_at.is_(None), mutes.c.made_at > incidents.c.worsened_at)
     mute = select(mutes).where(applies).order_by(mutes.c.id.desc()).limit(1).lateral()
     muted = mute.c.until.label("muted_until"), mute.c.made_by.label("muted_by"), mute.c.made_at.label("muted_at")
     query = select(incidents, *muted).outerjoin(mute, mute.c.until > func.now())
@@ -80,7 +90,7 @@ def read_incident(connection: Connection, number: int) -> Incident:
 
 def save_incident(connection: Connection, incident: Incident) -> int:
     """Write what the rule found, and leave alone what people and channels have been doing."""
-    values = {name: getattr(incident, name) for name in RULE_FIELDS}
+    values = {name: getattr(incident, name) for name in (*RULE_FIELDS, "size", "worsened_at")}
     if incident.id is None:
         return int(connection.scalars(insert(incidents).values(values).returning(incidents.c.id)).one())
     connection.execute(update(incidents).filter_by(id=incident.id).values(values))

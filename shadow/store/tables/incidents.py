@@ -1,6 +1,6 @@
 """Incidents, mutes and the outbox."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, Identity, Integer, Table, Text, false, func
+from sqlalchemy import BigInteger, Boolean, Column, Date, Double, Identity, Integer, Table, Text, false, func
 from sqlalchemy.dialects.postgresql import JSONB
 
 from shadow.store.tables import Instant, metadata
@@ -23,6 +23,8 @@ incidents = Table(
     Column("acknowledged_at", Instant),
     Column("announcements", Integer, nullable=False, server_default="0"),
     Column("announced", Text),
+    Column("size", Double),
+    Column("worsened_at", Instant),
 )
 
 # The latest row for a rule and model is in force. A null model stands for all.

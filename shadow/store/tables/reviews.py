@@ -1,6 +1,7 @@
 """The random samples that were drawn for analysts."""
 
 from sqlalchemy import Boolean, Column, Date, ForeignKey, Identity, Integer, LargeBinary, Table, Text, func
+from sqlalchemy.dialects.postgresql import JSONB
 
 from shadow.store.tables import Instant, metadata
 
@@ -13,6 +14,8 @@ review_samples = Table(
     Column("drawn_at", Instant, nullable=False, server_default=func.now()),
     # Every transaction that could have been drawn, with its chance: an Arrow stream.
     Column("candidates", LargeBinary, nullable=False),
+    # If it was drawn for an incident: its `number`, `model` and `pools`. Its candidates are then only the drawn rows.
+    Column("incident", JSONB(none_as_null=True)),
 )
 
 review_rows = Table(

@@ -106,6 +106,27 @@ def test_a_new_cause_is_sent_but_new_numbers_are_not_and_a_mute_holds_news_back(
     assert "excess_flags" in hooked.run("mute", "excess", code=2).err
 
 
+def test_a_muted_and_acknowledged_incident_speaks_and_pages_again_when_it_is_much_worse(hooked, web):
+    hooked.configure({"alerts.channels": {"pager": f"pagerduty://{SECRET}@shadow"}})
+    find(hooked, size=1.5)
+    send(hooked)
+    hooked.run("acknowledge", 1, "--by", "Ada")
+    hooked.run("mute", 1)
+    web.got.clear()
+    for size in (2.9, 3):
+        assert web.got == []
+        find(hooked, size=size)
+        send(hooked)
+    assert [each.get("event_action") or each["title"] for each in web.got] == [
+        "Much worse: Flags are up",
+        "resolve",
+        "trigger",
+    ]
+    hooked.run("mute", 1)
+    find(hooked, size=3, cause="attack")
+    assert "Sent 0 messages" in send(hooked).out
+
+
 def test_a_channel_that_is_down_gets_everything_later_in_order_and_its_url_is_never_shown(hooked, web, caplog):
     web.status = 503
     find(hooked)

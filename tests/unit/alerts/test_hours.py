@@ -37,6 +37,20 @@ def test_a_gross_break_is_found_in_two_hours_and_lasts_until_it_is_mended(factor
     assert end <= at(found.resolved) < end + 6
 
 
+def test_the_counts_of_a_break_and_of_an_outage_run_to_the_latest_hour():
+    hours = counts(12, lambda at: 20 if at >= 270 else 6 if at >= 250 else 1)
+    [jump] = flag_breaks(hours)
+    assert (jump.seen, at(jump.last)) == (sum(each.flagged for each in hours[at(jump.began) :]), 287)
+    assert jump.lately > 12
+    [outage] = outages(counts(3, scored=lambda at: at < 30), 1)
+    assert (outage.seen, outage.usual) == (0, np.tile(TRAFFIC, 3)[30:].sum())
+
+
+@pytest.mark.parametrize("factor", [0.1, 8])
+def test_a_lull_or_a_peak_with_the_usual_number_of_flags_is_no_break(factor):
+    assert flag_breaks(counts(12, scored=lambda at: factor if at >= 240 else 1)) == []
+
+
 def test_a_new_model_that_flags_far_more_is_no_break():
     assert flag_breaks(counts(20, lambda at: 6 if at >= 240 else 1), [FIRST + timedelta(10)]) == []
 
