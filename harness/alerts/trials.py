@@ -1,7 +1,7 @@
 """Runs the product's rule, and two common ones, on simulated worlds."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +11,15 @@ from harness.alerts.worlds import DELAY_SPREAD, FRAUDS_PER_CARD, MEAN_DELAY, Pla
 from shadow.analysis.monitoring.creep.cause import Caught, Witness, cause_of, from_labels, from_witness
 from shadow.analysis.monitoring.creep.cusum import FEWEST_REFERENCE_DAYS, Rise, find_rises
 from shadow.analysis.monitoring.creep.place import strongest_chart
+from shadow.analysis.monitoring.creep.pools import LATEST_DAYS
+from shadow.analysis.monitoring.creep.reviews import REVIEWS, Answers, Pool, allotted, density, from_reviews
 
 RULES = ("excess_flags", "three sigma", "20% off")
 PEER_REFERENCE_DAYS = 56
 DELAY = lognorm(DELAY_SPREAD, scale=MEAN_DELAY * np.exp(-(DELAY_SPREAD**2) / 2))
 LABELLED_BY_AGE = DELAY.cdf(np.arange(1, 1000))
+# How many frauds are worth one independent observation.
+RUN = 2 * FRAUDS_PER_CARD - 1
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Detection:
 @dataclass(frozen=True)
 class Causes:
     found: float
+    named: float
+    """The share of all worlds in which a cause was ever named."""
     ever: Counter
     last: Counter
     """Shares of the worlds in which it was found."""
@@ -74,20 +80,72 @@ def causes(plan: Plan, seeds: Iterable[int], witness: bool = True, labels: bool 
             paid, reported = reports.get(chart) or reports.setdefault(chart, _reports(world, chart, seed))
             age = today - np.arange(plan.days)
             share = np.where(age >= 0, LABELLED_BY_AGE[age], 0)
-            caught = Caught(np.bincount(paid, reported <= today, plan.days), share, 2 * FRAUDS_PER_CARD - 1)
+            caught = Caught(np.bincount(paid, reported <= today, plan.days), share, RUN)
             agreement = from_witness(so_far, chart, other) if witness else None
             labelled = from_labels(so_far, chart, world.scored, world.flagged, caught) if labels else None
-            told[-1].append(cause_of(agreement, labelled))
+            told[-1].append(cause_of(agreement, labelled)[0])
 
     def shares(named: Iterable[str]) -> Counter:
         return Counter({cause: count / len(told) for cause, count in Counter(named).items()})
 
     ever, last = shares(cause for each in told for cause in set(each)), shares(each[-1] for each in told)
-    return Causes(len(told) / len(seeds), ever, last)
+    named = sum(set(each) != {"pending"} for each in told)
+    return Causes(len(told) / len(seeds), named / len(seeds), ever, last)
+
+
+def reviewed_causes(plan: Plan, seeds: Iterable[int], witness: bool = True, labels: bool = True) -> Counter:
+    """Draw one sheet on the day that the incident opens, and give the share of each cause that its answers settle.
+
+    There are no features here, so the pools are only those of the second model. Analysts make no mistakes.
+    """
+    settled = []
+    for seed in seeds:
+        world, random = simulate(plan, seed), np.random.default_rng([seed, 2])
+        if rise := next((replace(each, last=each.opened) for each in _rises(world) if each.opened >= plan.onset), None):
+            whole, *by_agreement = _pools(world, rise, random, labels)
+            options = [[whole], by_agreement][: 1 + witness]
+            split = max(options, key=lambda split: density([pool for pool, *_ in split]))
+            sizes = allotted([pool for pool, *_ in split], REVIEWS)
+            sheet = [
+                Answers(pool, *_draw(random, *in_rise, size), *_draw(random, *before, pool.controls(size)))
+                for (pool, in_rise, before), size in zip(split, sizes, strict=True)
+            ]
+            settled.append(from_reviews([sheet]).cause)
+    return Counter({cause: count / len(settled) for cause, count in Counter(settled).items()})
+
+
+def worsening(plan: Plan, seeds: Iterable[int]) -> np.ndarray:
+    """Give the day on which an incident opened after `worse_from`, counting that as day 1, or infinity."""
+    openings = ([rise.opened - plan.worse_from + 1 for rise in _rises(simulate(plan, seed))] for seed in seeds)
+    return np.array([min((day for day in days if day > 0), default=np.inf) for days in openings])
+
+
+def _pools(world: World, rise: Rise, random: np.random.Generator, labels: bool) -> Iterator[tuple]:
+    """Give all flags, those raised alone and the others: each as a pool, with its frauds and flags now and before."""
+    chart, days, usual = (
+        strongest_chart(rise, world.scored, world.flagged),
+        rise.days[-LATEST_DAYS:],
+        rise.reference.days,
+    )
+    due = rise.reference.expected(days, world.scored[days])[:, chart].sum()
+    kinds = np.array([(world.caught, world.flagged), (world.caught_shared, world.shared)])[..., chart]
+    known = LABELLED_BY_AGE[rise.last - usual] * labels / RUN
+    for kind in (kinds[0], kinds[0] - kinds[1], kinds[1]):
+        frauds, flags = kind
+        labelled = random.poisson(frauds[usual] @ known)
+        share = flags[usual].sum() / world.flagged[usual, chart].sum()
+        pool = Pool(flags[days].sum(), due * share, labelled, max(flags[usual] @ known - labelled, 0))
+        yield pool, kind[:, days].sum(1), kind[:, usual[-LATEST_DAYS:]].sum(1)
+
+
+def _draw(random: np.random.Generator, frauds: float, flags: float, size: int) -> tuple[int, int]:
+    size = min(size, int(flags))
+    drawn = int(random.hypergeometric(int(frauds), int(flags - frauds), size))
+    return drawn, size - drawn
 
 
 def _rises(world: World) -> list[Rise]:
-    return find_rises(world.scored, world.flagged)
+    return find_rises(world.scored, world.flagged, world.fields)
 
 
 def _openings(world: World, rises: list[Rise]) -> dict[str, list[int]]:

@@ -1,7 +1,7 @@
-"""Simulated daily counts per segment, with a planted rise in false positives or in fraud."""
+"""Simulated daily counts per segment, with the hazards of real traffic and a planted rise in flags."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -13,13 +13,21 @@ FRAUDS_PER_CARD = 2.5
 # The share of the model's flags that the shadow model flags too.
 SHARED = {"fraud": 0.85, "good": 0.25, "creep": 0.1}
 MEAN_DELAY, DELAY_SPREAD = 30, 0.6
+HAZARDS = ("lulls", "peaks", "seasons", "mix shifts", "new segment", "feed gaps", "segment weekdays", "lasting fall")
 
 
 @dataclass(frozen=True)
 class Plan:
     days: int = 112 + 365
     per_day: int = 100_000
+    fpr: float = FPR
+    hazards: tuple[str, ...] = ()
+    """Any of `HAZARDS`. None of them changes a segment's FPR."""
     onset: int | None = None
+    good_traffic: float = 1.0
+    """From the onset, as a multiple of the usual. Fraud stays as it was."""
+    worse_from: int | None = None
+    """From this day on, good payments are flagged three times as often as at first."""
     creep: float = 0.0
     """Extra false positives from the onset, as a share of all of the usual ones."""
     ramp: float = 0.0
@@ -44,6 +52,8 @@ class World:
     flagged: np.ndarray
     shared: np.ndarray
     caught: np.ndarray
+    caught_shared: np.ndarray
+    fields: list[slice]
     planted: int
     """The chart that holds the rise."""
 
@@ -77,10 +87,16 @@ def simulate(plan: Plan, seed: int) -> World:
         cards = random.poisson(mean / FRAUDS_PER_CARD)
         return cards + random.negative_binomial(np.maximum(cards, 1), 1 / FRAUDS_PER_CARD) * (cards > 0)
 
-    open_ = (random.random(plan.days) >= plan.empty_share)[:, None]
-    scored = random.poisson(plan.per_day * TRAFFIC_BY_WEEKDAY[weekday, None] * swing(0.03, 0) * share * open_)
-    good = scored * FPR * riskiness() * FPR_BY_WEEKDAY[weekday, None] * swing(0.1, 0.5) * by_segment(0.05, 0.5)
-    fraud = plan.per_day * FRAUD_RATE * RECALL * share * riskiness() * swing(0.15, 0.3) * open_
+    customers, thieves, arriving = _hazards(plan, random, member, weekday)
+    arriving *= (random.random(plan.days) >= plan.empty_share)[:, None]
+    if plan.onset is not None:
+        customers[plan.onset :] *= plan.good_traffic
+    usual_traffic = plan.per_day * share * arriving
+    scored = random.poisson(usual_traffic * TRAFFIC_BY_WEEKDAY[weekday, None] * swing(0.03, 0) * customers)
+    good = scored * plan.fpr * riskiness() * FPR_BY_WEEKDAY[weekday, None] * swing(0.1, 0.5) * by_segment(0.05, 0.5)
+    if "segment weekdays" in plan.hazards:
+        good *= _by_weekday(random, member, 0.15)[weekday]
+    fraud = usual_traffic * FRAUD_RATE * RECALL * riskiness() * swing(0.15, 0.3) * thieves
 
     since = np.zeros((plan.days, 1)) if plan.onset is None else np.maximum(day - plan.onset + 1, 0)[:, None]
 
@@ -94,7 +110,48 @@ def simulate(plan: Plan, seed: int) -> World:
         (runs(fraud), SHARED["fraud"]),
         (runs(extra(fraud, plan.attack * (since > 0))), plan.attack_shared),
     ]
-    flagged = sum(count for count, _ in kinds)
-    shared = sum(random.binomial(count, chance) for count, chance in kinds)
-    caught = kinds[2][0] + kinds[3][0]
-    return World(*(counts @ member for counts in (np.maximum(scored, flagged), flagged, shared, caught)), planted)
+    if plan.worse_from is not None:
+        kinds.append((random.poisson(good * (2 - plan.creep) * (day >= plan.worse_from)[:, None]), plan.creep_shared))
+    flags, shared = [count for count, _ in kinds], [random.binomial(count, chance) for count, chance in kinds]
+    counts = np.maximum(scored, sum(flags)), sum(flags), sum(shared), sum(flags[2:4]), sum(shared[2:4])
+    edges = np.cumsum([1, *map(len, fields)]).tolist()
+    return World(*(each @ member for each in counts), [slice(*ends) for ends in pairwise(edges)], planted)
+
+
+def _hazards(plan: Plan, random: np.random.Generator, member: np.ndarray, weekday: np.ndarray) -> np.ndarray:
+    """Give, by day and cell, the factors on good traffic, on fraud and on what the feed brings of both."""
+    factors = np.ones((3, plan.days, len(member)))
+    customers, thieves, arriving = factors
+
+    def spells(hazard: str, a_year: int, longest: int) -> list[slice]:
+        count = random.poisson(a_year * plan.days / 365) if hazard in plan.hazards else 0
+        return [slice(day, day + random.integers(1, longest + 1)) for day in random.integers(plan.days, size=count)]
+
+    def some_segment() -> np.ndarray:
+        return member[:, random.integers(1, member.shape[1])] > 0
+
+    for days in spells("lulls", 4, 21):
+        customers[days, some_segment() | (random.random() < 0.7)] *= random.uniform(0.4, 0.8)
+    for days in spells("peaks", 4, 10):
+        size, where = random.uniform(1.3, 3), some_segment() | (random.random() < 0.7)
+        customers[days, where] *= size
+        thieves[days, where] *= size ** random.random()
+    for days in spells("mix shifts", 4, 120):
+        arriving[days, some_segment()] *= 2 ** random.uniform(-1.5, 1.5)
+    for days in spells("feed gaps", 12, 3):
+        arriving[days, some_segment() | (random.random() < 0.5)] *= random.choice([0, random.random()])
+    if "seasons" in plan.hazards:
+        for factor, size in ((customers, 0.25), (thieves, 0.2)):
+            factor *= 1 + size * np.sin(2 * np.pi * (np.arange(plan.days)[:, None] / 365 + random.random()))
+    if "new segment" in plan.hazards:
+        arriving[: random.integers(plan.days), some_segment()] = 0
+    if "lasting fall" in plan.hazards:
+        customers[random.integers(plan.days) :] *= 0.6
+    if "segment weekdays" in plan.hazards:
+        customers *= _by_weekday(random, member, 0.25)[weekday]
+    return factors
+
+
+def _by_weekday(random: np.random.Generator, member: np.ndarray, size: float) -> np.ndarray:
+    """Give each segment a weekly pattern of its own, as factors by weekday and cell."""
+    return np.exp(random.normal(0, size, (7, member.shape[1] - 1)) @ member[:, 1:].T)

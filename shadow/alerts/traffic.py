@@ -1,6 +1,6 @@
 """Asks every rule that reads the traffic."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -14,12 +14,17 @@ from shadow.analysis.metrics.scorecard import Scorecard
 from shadow.analysis.monitoring.creep.counts import Counts, count
 from shadow.analysis.monitoring.creep.cusum import FEWEST_REFERENCE_DAYS
 from shadow.analysis.monitoring.creep.excess import excesses
+from shadow.analysis.monitoring.creep.pools import all_flags
+from shadow.analysis.monitoring.creep.reviews import Sheet
 from shadow.analysis.monitoring.hours import hours
 from shadow.analysis.period import Period
 from shadow.config import Settings
+from shadow.domain.model import Model
+from shadow.services.extra_flags import shared_by_extra
+from shadow.store.labels.reviews import read_incident_sheets
 from shadow.store.models.changes import Changes, read_changes
 from shadow.store.monitoring.health import last_failure, read_daily_latencies
-from shadow.store.monitoring.incidents import Incident
+from shadow.store.monitoring.incidents import Incident, read_incidents
 from shadow.store.transactions.traffic import last_whole_day, traffic_days
 
 # Traffic that ends longer ago than this is history.
@@ -33,7 +38,9 @@ class Survey:
     """What is watched and what is not, so that no incident is never mistaken for no fault."""
 
 
-def survey_traffic(connection: Connection, settings: Settings, evidence: Evidence, now: datetime) -> Survey:
+def survey_traffic(
+    connection: Connection, settings: Settings, evidence: Evidence, now: datetime, as_of: date | None = None
+) -> Survey:
     """Go through the evidence. Hourly rules see all of it, and daily ones its whole days."""
     period = Period.of(evidence)
     if not period.digests:
@@ -55,9 +62,10 @@ def survey_traffic(connection: Connection, settings: Settings, evidence: Evidenc
     if (whole := period.between(date.min, whole_day)).digests:
         incidents += scheme_limits(connection, settings, evidence, whole.span[1])
         counted, cells = count(whole, settings.transactions.segments), whole.cells()
+        sheets = read_incident_sheets(connection, as_of, settings.timezone)
         for model in evidence.models:
             scorecard = Scorecard(whole, model, cells)
-            incidents += _daily(connection, settings, whole, scorecard, counted, changes[model.name])
+            incidents += _daily(connection, settings, whole, scorecard, counted, changes[model.name], sheets)
             notes.append(_note(scorecard, counted, changes[model.name].restarts))
     else:
         notes.append("No day is whole yet, so the daily rules have nothing to go on.")
@@ -72,12 +80,14 @@ def _daily(
     scorecard: Scorecard,
     counts: Counts,
     changes: Changes,
+    sheets: Sequence[Sheet],
 ) -> Iterator[Incident]:
     name, alerts = scorecard.model.name, settings.alerts
-    rises = excesses(period, scorecard.model, counts, changes.restarts)
-    excess = [excess_flags(name, rise, changes) for rise in rises]
+    excess = []
+    if "excess_flags" not in alerts.off:
+        excess = list(_excess_flags(connection, settings, period, scorecard.model, counts, changes, sheets))
     yield from excess
-    yield from rates.rate_falls(scorecard, changes, [] if "excess_flags" in alerts.off else excess)
+    yield from rates.rate_falls(scorecard, changes, excess)
     if alerts.max_fpr:
         yield from limits.fpr_limit(scorecard, counts, alerts.max_fpr)
     if scorecard.model.champion and settings.review.daily_capacity:
@@ -85,6 +95,29 @@ def _daily(
     if alerts.latency_budget_ms:
         buckets = read_daily_latencies(connection, period.digests[-1].day, settings.timezone)
         yield from limits.latency_budget(buckets, name, alerts.latency_budget_ms)
+
+
+def _excess_flags(
+    connection: Connection,
+    settings: Settings,
+    period: Period,
+    model: Model,
+    counts: Counts,
+    changes: Changes,
+    sheets: Sequence[Sheet],
+) -> Iterator[Incident]:
+    """Features are slow to read, so what the flags share is sought only for an open rise whose flags have changed."""
+    stored = [each for each in read_incidents(connection) if (each.rule, each.model) == ("excess_flags", model.name)]
+    earlier = {each.opened_on: each.figures for each in stored if "shared" in each.figures}
+    for excess in excesses(period, model, counts, changes.restarts, sheets):
+        figures = earlier.get(excess.opened, {})
+        shared = figures.get("shared", [])
+        if not excess.resolved and figures.get("seen") != excess.inside.seen:
+            shared = [
+                {"rule": each.trait.rule, "of_extra": each.share, "of_usual": each.trait.share_of_others}
+                for each in shared_by_extra(connection.engine, settings, all_flags(period, model, excess))
+            ]
+        yield excess_flags(model.name, excess, shared, changes)
 
 
 def _note(scorecard: Scorecard, counts: Counts, restarts: Collection[date]) -> str:

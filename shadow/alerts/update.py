@@ -38,7 +38,7 @@ def update_incidents(
         fresh_evidence(engine, settings, last, as_of) as evidence,
         engine.begin() as connection,
     ):
-        survey = survey_traffic(connection, settings, evidence, now)
+        survey = survey_traffic(connection, settings, evidence, now, as_of)
         findings = Findings(TRAFFIC_RULES, _wanted(settings, survey.incidents), last)
         if as_of is None:
             record(connection, findings)

@@ -1,4 +1,4 @@
-"""Tells false-positive creep from an attack: at once from a second model, and later from the labels."""
+"""Tells false-positive creep from an attack: a second model suggests a cause, and labels or reviews settle it."""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -11,6 +11,7 @@ from shadow.analysis.monitoring.creep.reference import fit_reference, root
 from shadow.domain.columns import Floats
 
 Cause = Literal["pending", "creep", "attack", "both"]
+Basis = Literal["labels", "reviews"]
 
 # In standard deviations.
 LIKELY, SURE, VERY_SURE = 1.64, 2.33, 2.9
@@ -64,6 +65,16 @@ class Labelled:
     if_attack: float
 
 
+@dataclass(frozen=True)
+class Reviewed:
+    cause: Cause
+    reviews: int
+    frauds: int
+    if_creep: float
+    if_attack: float
+    chance_of_creep: float
+
+
 def from_witness(rise: Rise, chart: int, witness: Witness) -> Agreement | None:
     """More fraud lifts the flags that both models raise. A fault of one model lifts those that it raises alone."""
     scored, *kinds = (counts[:, [0, chart]] for counts in (witness.scored, witness.alone, witness.agreed))
@@ -80,30 +91,35 @@ def from_witness(rise: Rise, chart: int, witness: Witness) -> Agreement | None:
     def recent(values: Floats) -> Floats:
         return np.convolve(values, np.ones(WINDOW_DAYS))[: len(values)]
 
-    growths, errors, sure = [], [], []
+    # In a lull or a peak the usual number is a range. A kind has to lead at its least growth, over the other's most.
+    least, most, errors, sure = [], [], [], []
     for kind in kinds:
         reference = fit_reference(usual, scored, kind)
         expected = reference.expected(days, scored[days])
         seen, due = recent(kind[days, 1]), recent(expected[:, 1])
         spread = np.sqrt(recent(np.square(reference.spread(expected)[:, 1]) * expected[:, 1]) / due)
-        growths.append(seen / due - 1)
+        least.append(seen / due - 1)
+        most.append(seen / recent(reference.fewest(days, scored[days])[:, 1]) - 1)
         errors.append(spread * np.sqrt(np.maximum(seen, due)) / due)
         sure.append((root(seen) - root(due)) / spread > SURE)
-    apart = np.abs(growths[0] - growths[1]) > np.hypot(*errors)
+    leads = [
+        sure[one] & (least[one] - most[other] > np.hypot(*errors)) & (most[other] < LEADS * least[one])
+        for one, other in ((0, 1), (1, 0))
+    ]
     cause: Cause = "pending"
     crept = False
     for day in range(len(days)):
-        own, both = growths[0][day], growths[1][day]
-        if sure[0][day] and apart[day] and both < LEADS * own:
+        by_one, by_both = least[0][day], least[1][day]
+        if leads[0][day]:
             cause, crept = "creep", True
-        elif sure[1][day] and apart[day] and own < LEADS * both:
+        elif leads[1][day]:
             cause = "attack"
-        elif (cause == "creep" and sure[1][day] and both > LEVEL * own) or (
-            cause == "attack" and sure[0][day] and own > LEVEL * both
+        elif (cause == "creep" and sure[1][day] and by_both > LEVEL * by_one) or (
+            cause == "attack" and sure[0][day] and by_one > LEVEL * by_both
         ):
             cause = "pending"
     turned = crept and cause != "creep"
-    return Agreement(cause, witness.name, float(growths[0][-1] + 1), float(growths[1][-1] + 1), turned)
+    return Agreement(cause, witness.name, float(least[0][-1] + 1), float(least[1][-1] + 1), turned)
 
 
 def from_labels(rise: Rise, chart: int, scored: Floats, flagged: Floats, caught: Caught) -> Labelled | None:
@@ -112,9 +128,11 @@ def from_labels(rise: Rise, chart: int, scored: Floats, flagged: Floats, caught:
     exposure, known = scored[:, chart] * caught.share, caught.frauds[usual].sum()
     if not exposure[days].sum() or not exposure[usual].sum() or known < FEWEST_LABELS:
         return None
-    extra = flagged[days, chart] - rise.reference.expected(days, scored[days])[:, chart]
-    none = known * exposure[days].sum() / exposure[usual].sum()
-    every = none + max(extra @ caught.share[days], 0)
+    expected, fewest = (each(days, scored[days])[:, chart] for each in (rise.reference.expected, rise.reference.fewest))
+    # Fraud need not follow a lull or a peak, so an attack has to exceed its most, and creep stay under its least.
+    per_flag = known / (flagged[usual, chart] @ caught.share[usual])
+    none, none_at_least = (per_flag * each @ caught.share[days] for each in (expected, fewest))
+    every = none_at_least + max((flagged[days, chart] - expected) @ caught.share[days], 0)
     lasted = exposure[days].sum() ** 2 / np.square(exposure[days]).sum()
     doubt = (FRAUD_VARIATION**2 * min(SWING_DAYS / lasted, 1) + caught.run / known) * none**2
 
@@ -125,17 +143,27 @@ def from_labels(rise: Rise, chart: int, scored: Floats, flagged: Floats, caught:
 
     seen = float(caught.frauds[days].sum())
     cause: Cause = "pending"
-    if root_off(none) > SURE:
+    # A few early chargebacks can all be of one card.
+    if root_off(none) > SURE and seen >= FEWEST_LABELS:
         cause = "both" if root_off(every) < -SURE else "attack"
     # Creep invites a looser threshold, so most of the extra flags have to be good, and not only some.
-    elif root_off(every) < -VERY_SURE and root_off((none + every) / 2) < -LIKELY:
+    elif root_off(every) < -VERY_SURE and root_off((none_at_least + every) / 2) < -LIKELY:
         cause = "creep"
-    return Labelled(cause, seen, float(none), float(every))
+    return Labelled(cause, seen, float(none), float(every + none - none_at_least))
 
 
-def cause_of(agreement: Agreement | None, labelled: Labelled | None) -> Cause:
-    """The labels decide as soon as they can. But they speak of older days, and must not hide an attack after creep."""
-    stale = labelled and labelled.cause == "creep" and agreement and agreement.turned
-    if labelled and labelled.cause != "pending" and not stale:
-        return labelled.cause
-    return agreement.cause if agreement else "pending"
+def cause_of(
+    agreement: Agreement | None, labelled: Labelled | None, reviewed: Reviewed | None = None, is_recent: bool = True
+) -> tuple[Cause, Basis | None]:
+    """Give the cause, and what has settled it. Without that, it is only what a second model suggests.
+
+    Labels decide as soon as they can, and then reviews. But labels, and reviews unless the last `is_recent`, speak of
+    older days, and must not hide an attack that follows creep.
+    """
+    turned = bool(agreement and agreement.turned)
+    fraud_seen = bool(reviewed and is_recent and reviewed.cause in ("attack", "both"))
+    if labelled and labelled.cause != "pending" and not (labelled.cause == "creep" and (turned or fraud_seen)):
+        return labelled.cause, "labels"
+    if reviewed and reviewed.cause != "pending" and not (reviewed.cause == "creep" and turned and not is_recent):
+        return reviewed.cause, "reviews"
+    return agreement.cause if agreement else "pending", None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,12 @@ class Counts:
     """Each one's field and value. The first is all traffic."""
     table: pl.DataFrame
     """`transactions` by `row`, `chart` and each model's flag."""
+
+    @property
+    def fields(self) -> list[slice]:
+        """The charts of each field's values."""
+        starts = [n for n, (before, chart) in enumerate(pairwise(self.charts), 1) if before[0] != chart[0]]
+        return [slice(*ends) for ends in pairwise([*starts, len(self.charts)])]
 
     def day(self, row: int) -> date:
         return self.first + timedelta(row)
