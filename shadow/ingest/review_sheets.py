@@ -51,14 +51,16 @@ def load_review_sheet(connection: Connection, labels: Labels, path: Path) -> str
     now = datetime.now(UTC)
     fraud = pl.col(ANSWER).replace_strict({FRAUD: True, LEGITIMATE: False}, default=None, return_dtype=pl.Boolean)
     new = answered.filter(pl.col("answered_at").is_null() | fraud.ne_missing(pl.col("fraud"))).unique(REFERENCE)
-    events = new.select(transaction_id="id", kind="review_" + pl.col(ANSWER))
+    events = new.filter(pl.col("incident").is_null()).select(transaction_id="id", kind="review_" + pl.col(ANSWER))
     append_events(connection, REVIEWS, events.with_columns(reported_at=now))
     record_answers(connection, new.select("place", sample_id="sample", fraud=fraud).with_columns(answered_at=now))
     frauds, unsure = (int((answered[ANSWER] == answer).sum()) for answer in (FRAUD, UNSURE))
-    return (
+    incidents = ", ".join(map(str, answered["incident"].drop_nulls().unique().sort()))
+    summary = (
         f"{path}: {answered.height:,} of {rows.height:,} sampled transactions are reviewed ({new.height:,} new), "
         f"and {frauds:,} are fraud."
     ) + f" {unsure:,} are unsure, which gives no label." * bool(unsure)
+    return summary + f" `shadow alerts` shows what that means for incident {incidents}." * bool(incidents)
 
 
 def _open(path: Path, labels: Labels) -> Table:

@@ -182,8 +182,11 @@ def erase(args: Namespace) -> None:
 
 
 @command(
-    option("--budget", type=positive, metavar="N", help="rows in all (default: 50 for each day)"),
+    option(
+        "--budget", type=positive, metavar="N", help="rows in all (default: 50 for each day, or 30 for an incident)"
+    ),
     *DAYS,
+    option("--incident", type=positive, metavar="N", help="draw from this incident's extra flags, to settle its cause"),
     option("--output", type=Path, metavar="FILE", help="a new .xlsx or .csv (default: review-DATE-N.xlsx)"),
     option("--seed", type=positive, metavar="N", help="for a draw that can be repeated"),
 )
@@ -194,8 +197,10 @@ def review(args: Namespace) -> None:
     counts for the transactions that it stands for. With no dates it covers the days since the last sample, up to a
     week.
     """
-    from shadow.services.review import WRITERS, draw_sample
+    from shadow.services.review import WRITERS, draw_for_incident, draw_sample
 
+    if args.incident and (args.first or args.last):
+        raise InputError("--incident has days of its own. Leave out --from and --to.")
     if (args.budget or 0) > limits.REVIEW_BUDGET:
         raise InputError(f"--budget can be {limits.REVIEW_BUDGET:,} at most.")
     if args.output and args.output.suffix.lower() not in WRITERS:
@@ -203,4 +208,7 @@ def review(args: Namespace) -> None:
     if args.output and args.output.exists():
         raise InputError(f"{args.output} exists, and may hold an analyst's work. Name another file.")
     with opened(args) as (settings, engine):
-        print(draw_sample(engine, settings, args.first, args.last, args.budget, args.output, args.seed))
+        if args.incident:
+            print(draw_for_incident(engine, settings, args.incident, args.budget, args.output, args.seed))
+        else:
+            print(draw_sample(engine, settings, args.first, args.last, args.budget, args.output, args.seed))
