@@ -100,4 +100,4 @@ def _written(axis: Axis, value: float) -> str:
         return str(date.fromordinal(round(value)))
     value *= 100 if axis.unit in ("percent", "points") else 1
     digits = f"{value:,.0f}" if abs(value) >= 99.95 else f"{float(f'{value:.3g}'):f}".rstrip("0").rstrip(".")
-    return {"percent": f"{digits}%", "points": "+" * (value > 0) + digits}.get(axis.unit, digits)
+    return {"percent": f"{digits}%", "points": f"+{digits}" if value > 0 else digits}.get(axis.unit, digits)

@@ -217,6 +217,13 @@ def test_an_unknown_value_is_not_shown_as_a_number_and_a_long_trend_keeps_its_la
     assert (len(strips), strips[-1]) == (25, ["2026-03-01", "<b>: unknown (0 to 1,234)"])
 
 
+def test_an_interval_shows_its_values_though_they_are_numpys():
+    low, value, high = np.array([-0.02, 0.01, 0.04])
+    series = Series("", 0, dots=[(value, 0.5)], band=[(low, 0.3, 0.7), (high, 0.3, 0.7)])
+    chart = Drawn.of(Chart("", Axis("points", -0.1, 0.1), Axis("none", 0, 1), [series]))
+    assert shown_on_hover(chart) == [["+1 (-2 to +4)"]]
+
+
 def test_the_saved_page_of_six_models_and_half_a_year_is_under_300_kb_and_names_no_address():
     random, count = np.random.default_rng(2), 3000
     fraud, models = random.random(count) < 0.2, [f"challenger_{number}" for number in range(6)]
