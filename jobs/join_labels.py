@@ -13,6 +13,6 @@ def run(context: Context) -> str:
     with context.engine.begin() as connection:
         counts, unknown = count_labels(connection), unknown_reasons(connection, context.settings.labels)
         ids = next(iter(waiting_ids(connection, 1)), None), some_transaction_id(connection)
-    lines = [f"{counts.matched:,} labelled transactions are matched and {counts.waiting:,} are waiting."]
+    lines = [f"Transactions with a dispute or another label: {counts.matched:,} matched, {counts.waiting:,} waiting."]
     lines += mismatch(counts.matched, counts.waiting, *ids)
     return "\n".join(lines + [ask_about(unknown)] * bool(unknown))

@@ -76,14 +76,14 @@ def sections(exploration: Exploration, mode: Mode) -> list[Section]:
     name = explorer.model.name
     if live is None:
         return [Section("No data.", [f"{name} scored nothing on these days."], tone="note")]
-    rows = [(f"{name}: {each.target.name.lower()}", each) for each in exploration.options.values()]
+    rows = [(name, each) for each in exploration.options.values()]
     compared, notes = [(PRODUCTION, f"{name} today", live)], []
     if not explorer.model.champion:
         champion, compared = explorer.champion, [(LIVE, f"{name} as it is set", live)]
         if production := explorer.production(exploration.costs):
             compared.insert(0, (PRODUCTION, f"{champion.name} today", production))
             as_set = Option(Target.live(champion), "met", replace(production, threshold=champion.threshold))
-            rows.insert(0, (f"{champion.name}: the champion", as_set))
+            rows.insert(0, (champion.name, as_set))
         else:
             notes.append(f"{champion.name} is not shown beside {name}, as the two did not score the same payments.")
     table = option_table("Side by side", rows)
@@ -108,7 +108,10 @@ def _lead(exploration: Exploration, target: Target, tried: WhatIf) -> Iterator[s
     if not tried.flagged:
         yield "No score reaches this threshold." if target.goal == "given" else "It is cheapest to flag nothing."
     elif exploration.explorer.model.threshold is None:
-        yield "The threshold is tried in place of all of the rules, and declines all that it flags."
+        yield (
+            "The threshold is tried in place of all of the rules, and declines all that it flags. "
+            "So it can cost more than they do, even with as many flags."
+        )
     if target.goal == "capacity" and (over := sum(flags > target.value for flags in tried.daily_flags)):
         days = counted(len(exploration.explorer.period.digests), "day")
         yield f"The limit holds only on average: it was passed on {over:,} of {days}."

@@ -32,7 +32,7 @@ def test_a_chargeback_after_a_clearance_makes_it_fraud(project):
 def test_an_unmatched_label_waits_and_is_counted_until_its_payment_comes(project):
     assert "0 matched, 1 waiting" in project.labels([label(1, 3)]).out
     project.ingest([payment(1)])
-    assert "1 labelled transactions are matched and 0 are waiting" in project.run("run", "join-labels").out
+    assert "label: 1 matched, 0 waiting" in project.run("run", "join-labels").out
 
 
 def test_a_declined_payment_never_becomes_legitimate_with_age(project):

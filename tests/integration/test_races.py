@@ -43,7 +43,7 @@ def test_a_job_killed_half_way_leaves_nothing_behind_and_the_next_run_finishes_i
         job.wait()
     with open_database(project.settings) as engine, locked(engine, "job join-labels"):
         assert project.count("matches") == 0
-    assert "5 labelled transactions are matched and 0 are waiting" in project.run("run", "join-labels").out
+    assert "label: 5 matched, 0 waiting" in project.run("run", "join-labels").out
     assert project.sql("SELECT outcome FROM shadow.job_runs ORDER BY id") == [("interrupted",), ("succeeded",)]
 
 

@@ -92,7 +92,7 @@ def test_no_saving_is_claimed_without_a_verdict(skill, days, approved):
     assert report.switches["challenger"].saving_parts is None
     assert "No saving is established" in opening(report)
     assert not re.search("saves? about|fall by", opening(report))
-    assert ("not shown to catch less" in opening(report)) == bool(approved)
+    assert ("was found in which challenger catches less" in opening(report)) == bool(approved)
 
 
 def test_the_wait_is_counted_from_the_labels_date():

@@ -27,8 +27,8 @@ def sections(report: Report) -> Iterator[Section]:
 
 def open_incidents(report: Report) -> Iterator[Section]:
     if report.history and (still_open := [event for event in report.history.incidents if event.ended_on is None]):
-        table: list[Row] = [["Since", "Incident"], *([str(event.day), event.title] for event in still_open)]
-        yield Section(table=table, tone="prose")
+        rows = ([str(event.began or event.day), event.title] for event in still_open)
+        yield Section(table=[["Since", "Incident"], *rows], tone="prose")
         for event in still_open[-MOST_IN_FULL:]:
             yield Section(f"In full: {event.title}", event.text.splitlines(), depth="folded")
 

@@ -31,7 +31,8 @@ def sections(report: Report) -> Iterator[Section]:
     reasons = list(dict.fromkeys(overview.reason for overview in overviews.values() if overview.reason))
     since = min((result.curves_from for result in results.values() if result.curves_from), default=None)
     days = f", {span(since, report.last)}" if since else ""
-    if drawn := charts(curves):
+    shares = (result.count("flagged") / (result.count("scored") or 1) for result in results.values())
+    if drawn := charts(curves, max(shares)):
         key = f"A dot marks each live threshold. The first two charts reach to {OPERATING_RANGE} times its flags."
         if any(curve.threshold is None for curve in curves.values()):
             key = "The curves are of the scores alone. A dot marks a live threshold, and a model with rules has none."
@@ -47,33 +48,38 @@ def sections(report: Report) -> Iterator[Section]:
         table.append(["Not flagged", counts["fn"], counts["tn"]])
         yield Section(f"Confusion matrix of {name}{window}", table=table, tone="half", depth="more")
     options = [(name, option) for name, overview in overviews.items() for option in overview.options]
-    named = [(f"{name}: {option.target.name.lower()}", option) for name, option in options]
-    yield option_table(f"Threshold options{days}", named)
+    yield option_table(f"Threshold options{days}", options)
 
 
 def option_table(title: str, options: Sequence[tuple[str, Option]]) -> Section:
+    """`options` come with their model's name."""
+    by_rules = {model for model, option in options if option.target.goal == "rules"}
     shown = {"recall": "recall", "precision": "precision", "fpr": "per_10k", "cost": "count"}
     volumes = "Flags a day", "Busiest day"
     table: list[Row] = [["", "Threshold", *volumes, "Recall", "Precision", "Good flagged per 10,000", "Cost"]]
     reasons: dict[str, None] = {}
-    for name, option in options:
+    for model, option in options:
+        name = f"{model}: {option.target.name.lower().replace('fpr ', 'FPR ').replace('fnr ', 'FNR ')}"
+        # The rules may well cost less than any one threshold does.
+        name += " with one threshold" * (option.target.goal == "least_cost" and model in by_rules)
         if outcome := option.outcome:
             figures = (cell(metric, outcome.figures[key]) for key, metric in shown.items())
             threshold = threshold_text(outcome.threshold, option.target.goal == "rules")
             flags = f"{outcome.flagged_per_day:,.1f}", f"{outcome.peak_per_day:,.0f}"
-            table.append([name.replace(" fpr ", " FPR "), threshold, *flags, *figures])
+            table.append([name, threshold, *flags, *figures])
         else:
             table.append([name, Cell(option.status, tone="unknown"), *[""] * (len(shown) + len(volumes))])
             reasons[option.reason or ""] = None
     note = "An option is chosen on the same days that it is measured on, so it will do a little worse on others."
-    if any(option.target.goal == "rules" for _, option in options):
+    if by_rules:
         note += " A threshold stands in for all the rules, and declines all that it flags."
     return Section(title, table=table, footnotes=[*reasons, *([note] if len(options) > 1 else [])], depth="more")
 
 
-def charts(curves: Mapping[str, Curve]) -> list[Chart]:
+def charts(curves: Mapping[str, Curve], flagged_share: float = 0) -> list[Chart]:
+    """They reach well past the dots. Rules have none, so without any it is the `flagged_share` that counts."""
     live = [_marked(curve) for curve in curves.values()]
-    reach = OPERATING_RANGE * max((point.flagged_share for point in live if point), default=0) or 0.01
+    reach = OPERATING_RANGE * max((point.flagged_share for point in live if point), default=flagged_share) or 0.01
     drawn = (
         _chart("Precision, against recall", curves, "recall", "precision", "Fraud caught (recall)", reach),
         _chart("Fraud caught, against flags (gain)", curves, "flagged_share", "recall", "Share flagged", reach),

@@ -35,7 +35,9 @@ def sections(report: Report) -> Iterator[Section]:
         table.append(["Latest version", *(result.model.version or "" for result in results)])
     acts_by = "Acts by" if any(result.model.policy.rules for result in results) else "Threshold"
     table += [[acts_by, *(_threshold(result.model) for result in results)], *_rows(report, columns)]
-    for currency in sorted({currency for result in results for currency in result.amount_recall_by_currency}):
+    currencies = {currency for result in results for currency in result.amount_recall_by_currency}
+    # On young days a single currency's rate would be all interval.
+    for currency in () if report.too_young else sorted(currencies):
         figures = (result.amount_recall_by_currency.get(currency) for result in results)
         table.append([f"Fraud caught, {currency}", *(cell("amount_recall", figure) for figure in figures)])
     table += [[FORMATS[name].label, *(cell(name, column[name]) for column in columns)] for name in RANKING]

@@ -66,7 +66,7 @@ def weak_spots_sentence(spots: WeakSpots, name: str, champion: str) -> str:
         return f"Too few frauds are known to tell whether {name} is worse in any segment."
     if not spots.worse:
         fields = listed(["amount" if field == AMOUNT_BAND else field for field in spots.fields], "or")
-        return f"{name} is not shown to catch less fraud than {champion} for any {fields}."
+        return f"No {fields} was found in which {name} catches less fraud than {champion}."
     named = [_spot(spot) for spot in spots.worse[:MOST_SPOTS]]
     named += [f"in {counted(len(spots.worse) - MOST_SPOTS, 'more group')}"] * (len(spots.worse) > MOST_SPOTS)
     return f"{name} catches less of the fraud than {champion} {listed(named)}."

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
+from operator import attrgetter
 
 from shadow.analysis.report.content import Report
 from shadow.analysis.schemes.ratios import Month, Programme, SchemeRatios
@@ -11,9 +13,9 @@ from shadow.reports.wording import listed, number
 
 KEY = (
     "Visa counts a month's fraud reports and disputes, over its sales. Mastercard counts its chargebacks, over the "
-    "sales of the month before, so its ratio grows through the month. A month is over a limit when it reaches "
-    "both the ratio and the count."
+    "sales of the month before, so its ratio grows through the month."
 )
+BOTH = "A month is over a limit only when it reaches both the ratio and the number of cases."
 TONES = {"over": "fail", "close": "open"}
 
 
@@ -29,18 +31,17 @@ def sections(report: Report) -> Iterator[Section]:
     for row in zip(*map(_months, programmes), strict=True):
         table.append([row[0][0], *(each for _, month in row for each in _cells(month))])
         reasons |= {month.ratio.reason: None for _, month in row if month.ratio.reason}
-    limits = (
-        (", ".join(_percent(limit) for limit in each.limits), ", ".join(f"{limit.cases:,}" for limit in each.limits))
-        for each in programmes
-    )
-    table.append(["Limit", *(text for pair in limits for text in pair)])
+    tiers = zip_longest(*(sorted(each.limits, key=attrgetter("ratio", "cases")) for each in programmes))
+    for tier, limits in enumerate(tiers):
+        pairs = ((_percent(limit), f"{limit.cases:,}") if limit else ("", "") for limit in limits)
+        table.append(["Next limit" if tier else "Limit", *(text for pair in pairs for text in pair)])
     notes = [*reasons, *ratios.notes]
     if programmes[0].with_challenger:
         notes.append("A month with a challenger is as if it had been deciding all along. A switch takes weeks to show.")
     if any(each.next_month.cases.value is not None and not each.by_delay_curve for each in programmes):
         notes.append("It is not yet known how late disputes come, so the forecast only carries on their recent pace.")
     footnotes = [KEY, " ".join(notes)] if notes else [KEY]
-    yield Section("", [outlook(ratios)], table, footnotes, tone="compact")
+    yield Section("", [f"{outlook(ratios)} {BOTH}"], table, footnotes, tone="compact")
 
 
 def outlook(ratios: SchemeRatios) -> str:

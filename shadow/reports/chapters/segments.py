@@ -67,7 +67,7 @@ def _largest(report: Report, field: str, shown: bool) -> Section:
     if len(report.models) > MOST_MODELS_IN_FULL:
         metrics = {name: column for name, column in metrics.items() if name in ("flagged", "recall")}
     header = [f"{model}: {title}" for title, _ in metrics.values() for model in report.models]
-    table: list[Row] = [[field, "Payments", "Known fraud", *header, *(f"{name}: gain" for name in gains)]]
+    table: list[Row] = [[field, "Payments", "Known fraud", *header, *(f"{name}: extra fraud caught" for name in gains)]]
     for segment in report.segments[field]:
         models = [segment.models[model] for model in report.models]
         figures = (cell(style, model[name]) for name, (_, style) in metrics.items() for model in models)
@@ -80,7 +80,7 @@ def _largest(report: Report, field: str, shown: bool) -> Section:
         first, last = report.comparisons[name].first, report.comparisons[name].last
         days = f", over {span(first, last)}" if first else ""
         terms = "with each model as it is set" if report.comparisons[name].as_they_stand else "at equal volume"
-        notes.append(f"Gain: the points of recall that {name} adds {terms}{days}.")
+        notes.append(f"Extra fraud caught: the points of recall that {name} adds {terms}{days}.")
     return Section(
         f"By {field}", table=table, footnotes=[" ".join(notes)] if notes else [], depth="more" if shown else "folded"
     )

@@ -50,6 +50,13 @@ def label_counts(report: Report) -> str:
     return f"{counted(report.transactions, 'transaction')}: {labels}."
 
 
+def share_reported(share: float | None) -> str:
+    """Begin a sentence on the fraud that is reported, while more may come. Never round to all or to nothing."""
+    if share is None:
+        return "It is not known what share"
+    return "Under 1%" if share < 0.01 else f"About {min(share, 0.99):.0%}"
+
+
 def _share(part: int, whole: int) -> str:
     """Never round to all or to nothing."""
     share = part / whole
@@ -61,10 +68,9 @@ def _labels(report: Report, trust: Trust) -> Iterator[str]:
     if trust.settles_on is None:
         yield f"No label of these days is pending. {through}".strip()
     else:
-        share = "It is not known what share" if trust.labels_in is None else f"About {trust.labels_in:.0%}"
-        share = "Under 1%" if trust.labels_in is not None and trust.labels_in < 0.01 else share
         yield (
-            f"{share} of these days' fraud has been reported so far. {through or 'No chargebacks are loaded.'} "
+            f"{share_reported(trust.labels_in)} of these days' fraud has been reported so far. "
+            f"{through or 'No chargebacks are loaded.'} "
             f"A payment counts as good after {trust.maturity_days} days without one, "
             f"so these days are final on {trust.settles_on}."
         )
@@ -85,7 +91,7 @@ def _labels(report: Report, trust: Trust) -> Iterator[str]:
         yield f"Frauds that {report.champion} {which} are labelled sooner than the others. The estimates allow for it."
     if trust.checks:
         held = sum(check.held for check in trust.checks)
-        widened = " The intervals have been widened to match." if trust.widened else ""
+        widened = " They were further off than usual, so the intervals here are wider." if trust.widened else ""
         yield f"Of {counted(len(trust.checks), 'past estimate')}, {held} held against later labels.{widened}"
 
 
