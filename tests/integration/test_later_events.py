@@ -175,6 +175,12 @@ def test_an_update_without_a_score_is_no_failure_and_the_report_follows_it(site)
     assert site.sql("SELECT decision FROM shadow.matches") == [("declined",)]
 
 
+def test_a_bare_word_before_its_payment_is_no_failure_but_a_payment_without_a_score_is(site):
+    site.ingest([event(1, 1, "declined", **BARE), event(2, prod=None)])
+    site.ingest([event(1)])
+    assert site.sql("SELECT sum(transactions) FROM shadow.failures") == [(1,)]
+
+
 def test_a_label_moves_from_an_update_that_came_first_to_its_payment(site):
     site.ingest([event(1, 1, "captured")])
     site.labels([label(1, 5)])
