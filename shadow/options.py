@@ -19,6 +19,7 @@ _FLAGS = {
     "challengers": "--challenger",
     "models": "--model",
     "segments": "--segment",
+    "waived_checks": "--waive-check",
     "fraud_values": "--fraud-value",
     "legitimate_values": "--legitimate-value",
     **{f"{outcome}_values": f"--{outcome}-value" for outcome in ("declined", "approved", "held", "elsewhere")},

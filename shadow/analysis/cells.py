@@ -11,7 +11,7 @@ import polars as pl
 
 from shadow.analysis.digest import ALL, MISSING, OTHER, PROPENSITY, SUMS, Digest
 from shadow.analysis.evidence import Evidence
-from shadow.domain.columns import action, risk, score, segment
+from shadow.domain.columns import action, day_number, day_numbers, risk, score, segment
 from shadow.domain.label import OPEN, STATES, label_state
 from shadow.domain.model import Model
 from shadow.domain.outcome import APPROVED
@@ -60,7 +60,9 @@ class Split:
 
 def on_days(rows: pl.DataFrame, digests: Sequence[Digest]) -> pl.DataFrame:
     if digests and (digests[-1].day - digests[0].day).days + 1 == len(digests):
-        return rows.filter(pl.col("day").is_between(digests[0].day, digests[-1].day))
+        days, first, last = day_numbers(rows["day"]), day_number(digests[0].day), day_number(digests[-1].day)
+        chosen = (days >= first) & (days <= last)
+        return rows if chosen.all() else rows.filter(chosen)
     return rows.filter(pl.col("day").is_in(pl.Series([each.day for each in digests], dtype=pl.Date).implode()))
 
 

@@ -15,7 +15,7 @@ worked out on every reading and never stored:
 | `part`, `age` | Which chargeback sources cover the payment, and how many days of their reports it has had. |
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -27,7 +27,7 @@ from shadow.analysis.digest import ALL, AMOUNT_BAND, HOUR, TOTALS_KEYS, Digest, 
 from shadow.analysis.labels.delays import Delays
 from shadow.analysis.labels.history import EstimateHistory, estimate_history
 from shadow.analysis.metrics.latency import Latency
-from shadow.config.review import Actions, Costs
+from shadow.config.review import Actions, CheckName, Costs
 from shadow.domain.columns import (
     LABEL,
     PRODUCTION_RULE,
@@ -37,6 +37,7 @@ from shadow.domain.columns import (
     Floats,
     action,
     conform,
+    day_number,
     names,
     risk,
     rule,
@@ -74,9 +75,12 @@ class Evidence:
     production_changes: Sequence[date] = ()
     """The days from which production flagged by another policy."""
     reviews: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The columns of `REVIEW`, by `id` and `day`."""
+    """From `sampling.review_probabilities`: the columns of `REVIEW` and more, by `id` and `day`."""
     earlier_frauds: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The `day` and `reported_on` of frauds whose payments are not stored. They teach the delay curve."""
+    unmatched_reports: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Date))
+    """The day of each other report of fraud that matches no stored payment."""
+    waived_checks: Collection[CheckName] = ()
     supplied_curve: Mapping[int, float] = field(default_factory=dict)
     exchange: Costs | None = None
     """Gives the rates between currencies."""
@@ -94,11 +98,11 @@ class Evidence:
     @cached_property
     def totals(self) -> pl.DataFrame:
         """All digests' totals, each with its `day`."""
-        return self._totals_with_elsewhere.filter(pl.col("outcome") != ELSEWHERE)
+        return self.totals_with_elsewhere.filter(pl.col("outcome") != ELSEWHERE)
 
     @cached_property
     def stopped_elsewhere(self) -> Mapping[date, int]:
-        stopped = self._totals_with_elsewhere.filter(outcome=ELSEWHERE, segment=ALL)
+        stopped = self.totals_with_elsewhere.filter(outcome=ELSEWHERE, segment=ALL)
         return dict(stopped.group_by("day").agg(pl.col("transactions").sum()).iter_rows())
 
     @cached_property
@@ -113,13 +117,18 @@ class Evidence:
     @cached_property
     def top_rows(self) -> pl.DataFrame:
         """All digests' top rows, in order of day."""
-        return self._whole_rows(stacked([digest.top_rows for digest in self.digests]))
+        rows = self.top_rows_with_elsewhere
+        return _not_stopped_elsewhere(rows) if self.stopped_elsewhere else rows
+
+    @cached_property
+    def top_rows_with_elsewhere(self) -> pl.DataFrame:
+        return self._whole_rows(stacked([digest.top_rows for digest in self.digests]).rechunk())
 
     @cached_property
     def labels(self) -> pl.DataFrame:
         """The labelled rows of the digests' days, in order of day. `disputed`: by a dispute that is not understood."""
         days = pl.Series([digest.day for digest in self.digests], dtype=pl.Date)
-        return self._all_labels.filter(pl.col("day").is_in(days.implode()))
+        return self.all_labels.filter(pl.col("day").is_in(days.implode()))
 
     @cached_property
     def frauds(self) -> pl.DataFrame:
@@ -129,7 +138,7 @@ class Evidence:
     def delays(self) -> Delays:
         # A review that was drawn at random has its own probability, and says nothing about delays.
         sampled = pl.col("drawn") & pl.col("channel").eq_missing("review")
-        reported = self._all_labels.filter("fraud", ~pl.col("final"), ~sampled, pl.col("age") >= 0, outcome=APPROVED)
+        reported = self.all_labels.filter("fraud", ~pl.col("final"), ~sampled, pl.col("age") >= 0, outcome=APPROVED)
         earlier = conform(self.earlier_frauds, reported.schema).with_columns(part=0, production=0)
         frauds = stacked([earlier.with_columns(age=self.maturity.age_of_row()), reported]).drop_nulls("reported_on")
         return Delays(frauds.filter(pl.col("age") >= 0), self.maturity, self.supplied_curve)
@@ -168,7 +177,8 @@ class Evidence:
         rows = conform(digest.rows(list(facts)), facts)
         if "day" in facts:
             rows = rows.with_columns(day=digest.day)
-        return _interpreted(self._with_reviews(rows) if "reviewed" in needed else rows, steps)[columns]
+        rows = _interpreted(self._with_reviews(rows) if "reviewed" in needed else rows, steps)
+        return _not_stopped_elsewhere(rows)[columns]
 
     def ranked(self, digest: Digest, model: str, final_only: bool = False) -> Floats:
         """Give all of the model's risks of that day, ascending."""
@@ -221,19 +231,23 @@ class Evidence:
         return [first, second]
 
     @cached_property
-    def _totals_with_elsewhere(self) -> pl.DataFrame:
+    def totals_with_elsewhere(self) -> pl.DataFrame:
         schema = {name: ROW[name] for name in ("day", "amount", "propensity", *TOTALS_KEYS)}
         schema |= {"segment": pl.String(), "value": pl.String(), "transactions": pl.Int64()}
         schema |= {score(model.name): pl.Boolean() for model in self.models}
         schema |= {segment(self.maturity.field): pl.String()} if self.maturity.field else {}
-        totals = conform(stacked([digest.totals.with_columns(day=digest.day) for digest in self.digests]), schema)
+        totals = stacked([digest.totals for digest in self.digests]).rechunk()
+        sizes = np.array([digest.totals.height for digest in self.digests], np.int64)
+        days = np.array([day_number(digest.day) for digest in self.digests], np.int32).repeat(sizes)
+        totals = conform(totals.hstack([pl.Series("day", days).cast(pl.Date)]), schema)
         for step in self._interpretations_of_totals:
             totals = totals.with_columns(**step)
         return totals
 
     @cached_property
-    def _all_labels(self) -> pl.DataFrame:
-        rows = self._whole_rows(self.labelled, LABEL).sort("day", maintain_order=True)
+    def all_labels(self) -> pl.DataFrame:
+        """As `labels`, with those of later days."""
+        rows = _not_stopped_elsewhere(self._whole_rows(self.labelled, LABEL)).sort("day", maintain_order=True)
         return rows.with_columns(pl.col("reported_on").fill_null(pl.col("day")), disputed=pl.col("fraud").is_null())
 
     def _whole_rows(self, rows: pl.DataFrame, more: Mapping[str, pl.DataType] = {}) -> pl.DataFrame:
@@ -242,7 +256,7 @@ class Evidence:
     def _with_reviews(self, rows: pl.DataFrame) -> pl.DataFrame:
         if self.reviews.is_empty():
             return rows.with_columns(reviewed=pl.lit(0, REVIEW["reviewed"]), drawn=False)
-        rows = rows.join(self.reviews, on=["id", "day"], how="left", maintain_order="left")
+        rows = rows.join(self.reviews["id", "day", *REVIEW], on=["id", "day"], how="left", maintain_order="left")
         return rows.with_columns(pl.col("reviewed").fill_null(0), pl.col("drawn").fill_null(False))
 
 
@@ -255,4 +269,8 @@ def ascending(risks: pl.Series) -> Floats:
 def _interpreted(rows: pl.DataFrame, steps: Sequence[Mapping[str, pl.Expr]]) -> pl.DataFrame:
     for step in filter(None, steps):
         rows = rows.with_columns(**step)
+    return rows
+
+
+def _not_stopped_elsewhere(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("outcome") != ELSEWHERE) if "outcome" in rows.columns else rows

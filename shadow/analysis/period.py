@@ -1,9 +1,10 @@
 """Some days of the evidence, with the estimate of their fraud."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Self
+from functools import cached_property
+from typing import Self, TypeVar
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from shadow.analysis.evidence import Evidence
 from shadow.analysis.labels.nowcast import PER_FRAUD, Nowcast, WeightedFrauds
 from shadow.domain.columns import risk
 from shadow.domain.model import Model
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Period:
     def evidence(self) -> Evidence:
         return self.nowcast.evidence
 
-    @property
+    @cached_property
     def days(self) -> list[date]:
         return [digest.day for digest in self.digests]
 
@@ -50,12 +53,20 @@ class Period:
 
     def scored_by(self, *models: Model) -> Self:
         """Keep the days on which all of these models scored."""
-        return replace(self, digests=[d for d in self.digests if all(model.name in d.floors for model in models)])
+        names = {model.name for model in models}
+        return replace(self, digests=[digest for digest in self.digests if names <= digest.floors.keys()])
 
     def with_past(self, days: int) -> Self:
         """Add so many days before the first."""
         first, last = self.span
         return replace(self, digests=self.evidence.digests).between(first - timedelta(days), last)
+
+    def once(self, work: Callable[[Self, Model], Result], model: Model) -> Result:
+        """Keep what is found about a model on these days, as each challenger asks the same about the champion."""
+        key, results = (work, model, tuple(self.days)), self.nowcast.results
+        if key not in results:
+            results[key] = work(self, model)
+        return results[key]  # type: ignore[no-any-return]
 
     def within(self, rows: pl.DataFrame) -> pl.DataFrame:
         return on_days(rows, self.digests)

@@ -8,6 +8,20 @@ from shadow.config.section import Section
 
 Currency = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+CheckName = Literal[
+    "direction",
+    "training_days",
+    "still_works",
+    "failures",
+    "labels_reach",
+    "holdout",
+    "analysts",
+    "issuer",
+    "jump",
+    "repeat_attempts",
+    "reporting_speed",
+    "equal_volume",
+]
 
 
 class Effect(Section):
@@ -91,3 +105,5 @@ class Review(Section):
     daily_capacity: int | None = Field(None, ge=1)
     top_k: int = Field(100, ge=1)
     gates: Gates = Field(default_factory=Gates)
+    waived_checks: frozenset[CheckName] = frozenset()
+    """Checks on the evidence whose symptom has been looked into, and has a harmless cause."""

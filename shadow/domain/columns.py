@@ -114,7 +114,7 @@ def with_day(frame: pl.DataFrame, timezone: str) -> pl.DataFrame:
 
 
 def day_numbers(days: pl.Series) -> Ints:
-    return days.to_physical().to_numpy().astype(np.int64)
+    return days.to_numpy().astype(np.int64)
 
 
 def day_number(day: date) -> int:
@@ -141,13 +141,11 @@ def ratio(part: ArrayLike, whole: ArrayLike) -> Floats:
 
 def conform(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """Give exactly these columns, as nulls where the frame lacks one."""
-    present = {column.name: column for column in frame}
-    return pl.DataFrame(
-        [
-            present[name] if name in present else pl.Series(name, dtype=dtype).clear(frame.height)
-            for name, dtype in schema.items()
-        ]
-    )
+    if not frame.width:
+        return pl.DataFrame(schema=schema)
+    present = set(frame.columns)
+    lacking = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in present]
+    return (frame.with_columns(lacking) if lacking else frame)[list(schema)]
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -25,6 +25,8 @@ class Model:
     """The first day after its earlier versions that were never champion."""
     last_day_in_training: date | None = None
     """The last day that any of its versions both scored and was trained on."""
+    last_day_before_seen: date | None = None
+    """The last day that shadow scored with it in hindsight, while its end of training is not stated."""
     sample: float = 1.0
     same_scale_since: date | None = None
     """The first day from which one threshold means the same for all versions, if that is not so from the start."""
@@ -55,6 +57,11 @@ class Model:
         if self.champion and self.since:
             return max(self.in_production_since or date.min, _day_after(self.last_day_in_training))
         return self.first_fair_day
+
+    @property
+    def first_day_seen(self) -> date:
+        """The first day that it cannot have been trained on, whatever the settings leave unsaid."""
+        return _day_after(self.last_day_before_seen)
 
     def what_if(self, threshold: float) -> Self:
         """Give the model as if it had always had this threshold, on the versions that share today's scale."""

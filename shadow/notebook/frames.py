@@ -37,13 +37,14 @@ def compare(
     top_k: int = 100,
     missed_fraud_fee: float | None = None,
     false_positive_cost: float | None = None,
+    waived_checks: Names = (),
     **columns: Unpack[Columns],
 ) -> ReportResult:
     """Give the report of `shadow compare`. The threshold is 0.5 for scores within 0..1, unless one is given."""
     with keywords(columns, Columns):
         models = [champion, *listed(challengers)]
         opened = _opened(frame, label, models, _live(threshold, models), listed(segments), columns)
-        evaluation = evaluate_table(*opened, top_k, missed_fraud_fee, false_positive_cost)
+        evaluation = evaluate_table(*opened, top_k, missed_fraud_fee, false_positive_cost, listed(waived_checks))
         return ReportResult(_in_keywords(evaluation.report()))
 
 
@@ -115,6 +116,10 @@ def _in_keywords(report: Report) -> Report:
     comparisons = dict(report.comparisons)
     for name, comparison in comparisons.items():
         if step := comparison.verdict.next_step:
-            verdict = replace(comparison.verdict, next_step=worded(step, as_keyword))
+            checks = [
+                replace(check, next_step=check.next_step and worded(check.next_step, as_keyword))
+                for check in comparison.verdict.checks
+            ]
+            verdict = replace(comparison.verdict, next_step=worded(step, as_keyword), checks=checks)
             comparisons[name] = replace(comparison, verdict=verdict)
     return replace(report, comparisons=comparisons, notes=[worded(note, as_keyword) for note in report.notes])

@@ -23,6 +23,10 @@ SAVINGS = pl.Schema(
     {"model": pl.String, "verdict": pl.String, "value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
     | {"basis": pl.String, "fraud_losses": pl.Float64, "good_customers": pl.Float64, "handling": pl.Float64}
 )
+CHECKS = pl.Schema(
+    {"model": pl.String, "name": pl.String, "passed": pl.Boolean}
+    | {"found": pl.String, "cause": pl.String, "next_step": pl.String}
+)
 _TEXT = ("field", "value", "model", "other", "basis", "goal", "status", "reason")
 _WHOLE_NUMBERS = ("flagged", "decile", "transactions")
 
@@ -35,6 +39,14 @@ class ReportResult:
     def verdicts(self) -> dict[str, str]:
         """For each challenger: promote, keep, not_yet or unknowable."""
         return {name: own["verdict"] for name, own in self._content["comparisons"].items()}
+
+    @property
+    def checks(self) -> pl.DataFrame:
+        """One row per challenger and check on its evidence."""
+        comparisons = self._content["comparisons"].items()
+        return pl.DataFrame(
+            [{"model": name, **check} for name, each in comparisons for check in each["checks"]], CHECKS
+        )
 
     @property
     def savings(self) -> pl.DataFrame:

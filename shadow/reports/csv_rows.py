@@ -83,6 +83,10 @@ def _comparisons(report: Report, window: str) -> Groups:
         yield "verdict", name, verdict.outcome, figures
         if switch := report.switches.get(name):
             yield from _switch(name, switch, span(comparison.first, comparison.last) if comparison.first else "")
+        for check in verdict.checks:
+            yield "check", name, "pass" if check.passed else "fail", _text_row(check.found, check.name)
+        if tipping := verdict.tipping_point:
+            yield "tipping_point", name, tipping.model, _numbers(vars(tipping))
         for gate in verdict.gates:
             yield "gate", name, gate.status, {gate.name: gate.figure, f"{gate.name}_limit": Figure(gate.limit)}
         if comparison.equal_volume:

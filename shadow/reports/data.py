@@ -58,7 +58,7 @@ def _comparison(report: Report, name: str) -> dict[str, Any]:
         **attributes(
             verdict, "reason", "recall_difference", "cost_saving", "next_step", "days_left", "break_even", "gates"
         ),
-        "monthly_saving": verdict.monthly_saving,
+        **attributes(verdict, "monthly_saving", "checks", "tipping_point"),
         "switch": report.switches.get(name),
         **attributes(comparison, "approval_rate_difference", "as_they_stand"),
         "period": {"from": comparison.first, "to": comparison.last},

@@ -30,7 +30,7 @@ DECISION_RULE = (
 )
 LIMITS = (
     "Fraud that is never reported is not counted, for either model.",
-    "The verdict trusts the settings below, above all on which payments production declined.",
+    "The checks test the settings below only where a fault leaves a trace. The tipping point says what could hide.",
     "Money rests on the costs in the settings, and on the share of fraud that they say a challenge or a review stops.",
     "A fraud campaign that suits one model makes it look better while it lasts.",
     "A challenger in shadow stops nobody, so fraudsters and customers have not yet reacted to it.",

@@ -13,6 +13,7 @@ from shadow.analysis.metrics.weeks import Week, week_bounds, weeks_by_value
 from shadow.analysis.period import Period
 from shadow.analysis.report.build import build_report, daily_metrics
 from shadow.analysis.report.content import Report
+from shadow.analysis.report.taint import without_tainted_figures
 from shadow.analysis.report.thresholds import Thresholds, build_thresholds
 from shadow.analysis.schemes.ratios import Disputes
 from shadow.analysis.thresholds.explorer import Explorer
@@ -49,7 +50,7 @@ class Evaluation:
     def report(self, curves: bool = True) -> Report:
         """The curves take a pass over all scores, which a terminal's report can do without."""
         report = build_report(self.known, self.window, self.review, self.costs, curves, self.disputes())
-        return self.finish(report, self.known)
+        return self.finish(without_tainted_figures(report), self.known)
 
     def thresholds(self, request: ThresholdRequest) -> Thresholds:
         return build_thresholds(self.period, self.window, request, self.review, self.costs, self.fields)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from math import inf
 from pathlib import Path
+from typing import get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
@@ -14,7 +15,7 @@ from shadow.analysis.digest import AMOUNT_BAND, HOUR, digest
 from shadow.analysis.evidence import Evidence
 from shadow.analysis.thresholds.request import ThresholdRequest
 from shadow.config.fields import Declines, Spelling
-from shadow.config.review import Review
+from shadow.config.review import CheckName, Review
 from shadow.domain.columns import ROW, conform, score, segment, with_day
 from shadow.domain.label import Maturity
 from shadow.domain.model import Model
@@ -111,11 +112,15 @@ def evaluate_table(
     top_k: int = 100,
     missed_fraud_fee: float | None = None,
     false_positive_cost: float | None = None,
+    waived_checks: Sequence[str] = (),
 ) -> Evaluation:
     if top_k < 1:
         raise InputError(Option("top_k"), " must be at least 1.")
+    if strangers := set(waived_checks) - set(names := get_args(CheckName)):
+        raise InputError(Option("waived_checks"), f': "{min(strangers)}" is no check. Name one of {", ".join(names)}.')
+    review = Review.model_validate({"top_k": top_k, "waived_checks": waived_checks})
     costs = ThresholdRequest(false_positive_cost=false_positive_cost, missed_fraud_fee=missed_fraud_fee).costs(None)
-    return Evaluation(_evidence(table, columns), Window("file"), Review(top_k=top_k), costs)
+    return Evaluation(_evidence(table, columns, review), Window("file"), review, costs)
 
 
 def open_scored(path: Path, columns: ScoredColumns, spelling: Spelling) -> Table:
@@ -143,7 +148,7 @@ def models_of(table: Table, columns: ScoredColumns, rows: pl.DataFrame) -> list[
     ]
 
 
-def _evidence(table: Table, columns: ScoredColumns) -> Evidence:
+def _evidence(table: Table, columns: ScoredColumns, review: Review) -> Evidence:
     rows, notes = read_columns(table, columns)
     rows = _shaped(rows, columns)
     models = models_of(table, columns, rows)
@@ -161,6 +166,7 @@ def _evidence(table: Table, columns: ScoredColumns) -> Evidence:
         dated=columns.time is not None,
         labelled_only=True,
         outcome_words=OutcomeWords.of(columns.declines),
+        waived_checks=review.waived_checks,
     )
 
 

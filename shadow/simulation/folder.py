@@ -52,6 +52,7 @@ rules = [
 
 [models.challenger]  # gradient-boosted trees, which shadow runs
 path = "challenger.joblib"
+trained_through = {TRAINED_THROUGH}
 rules = [
 {rules}]
 

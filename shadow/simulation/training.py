@@ -2,7 +2,6 @@
 
 import dataclasses
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from shadow.simulation.traffic import simulate
-from shadow.simulation.world import World
+from shadow.simulation.world import TRAINED_THROUGH, World
 
 CHAMPION_FEATURES = ["amount", "device_age_days", "distance_km", "attempts_last_hour", "merchant_risk"]
 # The challenger trades the device's age, which the planted creep moves, for a signal the champion lacks.
@@ -35,7 +34,7 @@ class Trained:
 def train(world: World) -> tuple[Trained, Trained, Trained]:
     """Return the champion, the champion retrained on later days, and the challenger."""
     history = simulate(
-        dataclasses.replace(world, last_day=date(2020, 1, 28), days=28, per_day=5000, seed=world.seed + 1, creep_days=0)
+        dataclasses.replace(world, last_day=TRAINED_THROUGH, days=28, per_day=5000, seed=world.seed + 1, creep_days=0)
     )
     linear = make_pipeline(
         FunctionTransformer(np.log1p, feature_names_out="one-to-one"), StandardScaler(), LogisticRegression()

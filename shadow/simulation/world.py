@@ -5,6 +5,9 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 
+# The last day of the simulated history on which the models are trained.
+TRAINED_THROUGH = date(2020, 1, 28)
+
 
 @dataclass(frozen=True, kw_only=True)
 class World:

@@ -17,7 +17,7 @@ from shadow.domain.events import conflict_sentence
 from shadow.domain.figure import counted
 from shadow.domain.model import Model
 from shadow.domain.outcome import OutcomeWords
-from shadow.store.labels.coverage import read_earlier_frauds, read_maturity
+from shadow.store.labels.coverage import read_maturity, read_unmatched_frauds
 from shadow.store.labels.join import count_labels, read_labelled
 from shadow.store.labels.reviews import count_unsure, read_review_probabilities
 from shadow.store.labels.shared_ids import ambiguity_sentence
@@ -76,6 +76,7 @@ def read_evidence(connection: Connection, settings: Settings, last: date | None,
         )
     numbers = {(each.model, each.version): each.id for each in read_versions(connection).values()}
     timed = {model.name: numbers[model.name, model.version] for model in models if model.version is not None}
+    earlier_frauds, unmatched_reports = read_unmatched_frauds(connection, timezone)
     evidence = Evidence(
         models,
         digests,
@@ -90,7 +91,9 @@ def read_evidence(connection: Connection, settings: Settings, last: date | None,
         outcome_words=OutcomeWords.of(settings.declines),
         production_changes=changes,
         reviews=read_review_probabilities(connection, as_of, timezone),
-        earlier_frauds=read_earlier_frauds(connection, timezone),
+        earlier_frauds=earlier_frauds,
+        unmatched_reports=unmatched_reports,
+        waived_checks=settings.review.waived_checks,
         supplied_curve=settings.labels.delay_curve,
         exchange=settings.costs,
         actions=settings.actions if settings.declines and settings.declines.by == "field" else Actions(),

@@ -83,6 +83,8 @@ def by_model(evidence, costs):
 def test_a_range_widens_the_figures_to_both_of_its_ends():
     def cost_and_recall(stated):
         _, evidence, costs = world(WORSE, stated)
+        # Either end alone is a wrong setting, which this check would notice.
+        evidence = replace(evidence, waived_checks=["jump"])
         found = figures(Period.of(evidence), MODELS[1], costs)
         return found["cost"], found["recall"], comparison(evidence, costs=costs).verdict.monthly_saving
 

@@ -165,6 +165,7 @@ def test_the_page_stands_alone_with_its_chapters_in_order_and_a_failed_gate(sett
     page = render(settled[1], "html")
     assert re.findall(r'<section id="(.+?)"', page) == [
         "verdict",
+        "checks",
         "trust",
         "head-to-head",
         "disagreement",
@@ -190,7 +191,8 @@ def test_a_new_install_says_what_it_knows_and_when_it_will_know_more():
 def test_declines_that_the_settings_do_not_state_are_the_first_thing_on_the_page():
     rows = traffic().with_columns(pl.col("fraud") & (pl.col("score:a") < 2))
     lines = render(build_report(evidence(rows), PERIOD), "text").splitlines()
-    assert lines[lines.index("Verdict") + 2].startswith("WARNING: Declined payments")
+    headline, *reason = lines[lines.index("Verdict") + 2 : lines.index("Checks on the evidence")]
+    assert headline.startswith("Unknowable") and "such as a decline" in " ".join(" ".join(reason).split())
 
 
 def test_a_segment_whose_flags_rose_is_named_and_a_steady_one_is_not():

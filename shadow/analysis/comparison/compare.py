@@ -7,23 +7,21 @@ from functools import partial
 
 import polars as pl
 
-from shadow.analysis.cells import is_flagged, transactions_in
-from shadow.analysis.comparison import running, single
-from shadow.analysis.comparison.checks import backwards_score
-from shadow.analysis.comparison.equal_volume import EqualPairing, EqualVolume, equal_volume
+from shadow.analysis.cells import transactions_in
+from shadow.analysis.comparison.equal_volume import EqualPairing, EqualVolume
 from shadow.analysis.comparison.gates import gated, gates
+from shadow.analysis.comparison.judgement import judge
 from shadow.analysis.comparison.pairing import Pairing, agreement, paired
-from shadow.analysis.comparison.verdict import Verdict, too_early
+from shadow.analysis.comparison.verdict import Verdict
 from shadow.analysis.metrics.intervals import Estimates
 from shadow.analysis.metrics.scorecard import ALL_TRAFFIC, Figures, Scorecard
 from shadow.analysis.metrics.tally import Tallier
 from shadow.analysis.period import Period
 from shadow.analysis.thresholds.digits import shortest
 from shadow.config.review import Costs, Review
-from shadow.domain.columns import SEGMENT, action, names
+from shadow.domain.columns import SEGMENT, names
 from shadow.domain.figure import Figure, unknown
 from shadow.domain.model import Model
-from shadow.domain.policy import PARTIAL
 
 DIFFERENCES = ("precision", "recall", "f1", "fpr")
 
@@ -73,35 +71,17 @@ def compare(
         Comparison,
         paired=transactions_in(shared),
         agreement=agreement(shared, champion, challenger),
-        differences=_differences(window, shared, challenger, costs, [*DIFFERENCES, *["cost"] * bool(costs)]),
+        differences=_differences(
+            window, shared, Pairing(champion, challenger), costs, [*DIFFERENCES, *["cost"] * bool(costs)]
+        ),
     )
-    trial = trial.between(max(champion.first_judged_day, challenger.first_judged_day))
-    both = paired(trial.within(cells), champion, challenger)
-    if both.is_empty():
-        trained = " after the end of its training" if challenger.trained_through else ""
-        return describe(too_early(f"No transaction{trained} was scored by both models."))
-    trial = trial.only(both["day"].unique().to_list())
+    judgement = judge(trial, cells, challenger, review, costs, len(trial.evidence.models) - 1)
+    if isinstance(judgement, Verdict):
+        return describe(judgement)
+    trial, pairing, judged, verdict = judgement.trial, judgement.case.pairing, judgement.judge, judgement.verdict
     first, last = trial.span if trial.evidence.dated else (None, None)
-    flags = transactions_in(both.filter(is_flagged(champion)))
-    # Rules have no threshold to move, and a challenge is no decline, so neither can be brought to equal volume.
-    if challenger.policy.rules or both[action(champion.name)].is_in(PARTIAL).any():
-        pairing = Pairing(champion, challenger)
-        trial_cells = pairing.with_gain(both)
-    elif flags:
-        pairing, trial_cells = equal_volume(trial, champion, challenger, flags)
-    else:
-        verdict = too_early("The champion flagged nothing, so there is no flag volume to compare at.")
-        return describe(verdict, first=first, last=last)
-
-    judge = single.SingleLook if trial.evidence.labelled_only else running.RunningTrial
-    judged = judge(trial, pairing, trial_cells, review, costs)
-    doubt = backwards_score(trial, champion) or backwards_score(trial, challenger) or judged.doubt
-    segments = {}
-    if doubt:
-        verdict = Verdict("unknowable", doubt.reason, unknown(doubt.reason), doubt.next_step)
-    else:
-        verdict = judged.verdict(len(trial.evidence.models) - 1)
-        segments = {name: judged.by_value(name) for name in names(trial.digests[-1].top_rows, SEGMENT)}
+    fields = [] if verdict.failed_checks else names(trial.digests[-1].top_rows, SEGMENT)
+    segments = {name: judged.by_value(name) for name in fields}
     by_segment = [(f"{name} {value}", gain) for name, values in segments.items() for value, gain in values.items()]
     describe = partial(describe, first=first, last=last, segments=segments)
     if isinstance(pairing, EqualPairing):
@@ -109,7 +89,8 @@ def compare(
         shipped, approvals = challenger.what_if(matched.threshold), Figure(0.0)
         describe = partial(describe, equal_volume=pairing.volume, at_equal_volume=matched)
     else:
-        shipped, (approvals,) = challenger, _differences(trial, both, challenger, costs, ["approval_rate"]).values()
+        rates = _differences(trial, judgement.case.cells, pairing, costs, ["approval_rate"])
+        shipped, approvals = challenger, rates["approval_rate"]
         describe = partial(describe, as_they_stand=judged.figures[0])
     return describe(gated(verdict, list(gates(trial, shipped, review, by_segment))), approval_rate_difference=approvals)
 
@@ -125,12 +106,11 @@ def _at_equal_volume(
 
 
 def _differences(
-    window: Period, cells: pl.DataFrame, challenger: Model, costs: Costs | None, metrics: Sequence[str]
+    window: Period, cells: pl.DataFrame, pairing: Pairing, costs: Costs | None, metrics: Sequence[str]
 ) -> Figures:
     """Tally by both models' actions at once, so that the draws are paired."""
-    pairing = Pairing(window.evidence.champion, challenger)
     level, pairs = pairing.action_pairs()
     tallier = Tallier(window.nowcast, cells, pairing.frauds(window), level, ALL_TRAFFIC.number, (len(pairs), 1))
-    tally = tallier.tally(window.frauds(pairing.champion, challenger))
+    tally = tallier.tally(window.frauds(pairing.champion, pairing.challenger))
     ours, theirs = zip(*pairs, strict=True)
     return Estimates(tally, ours, costs, window.evidence.delays.most_clustering).differences(metrics, theirs)[0]

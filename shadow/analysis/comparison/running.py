@@ -1,7 +1,7 @@
 """The verdict on stored traffic, which people look at every day."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from math import ceil
 
@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 
 from shadow.analysis.cells import transactions_in
-from shadow.analysis.comparison.checks import declines_unstated
 from shadow.analysis.comparison.equal_volume import EqualPairing
+from shadow.analysis.comparison.lead import Lead
 from shadow.analysis.comparison.pairing import Pairing
 from shadow.analysis.comparison.sequential import PairedEvidence, PairedSums, Side
 from shadow.analysis.comparison.verdict import Basis, Verdict, decide, finding
 from shadow.analysis.labels.delays import Delays
 from shadow.analysis.metrics.definitions import CURRENCIES, NO_FRAUD, why_no_money
 from shadow.analysis.metrics.intervals import TOLERATED
+from shadow.analysis.metrics.scorecard import Figures
 from shadow.analysis.metrics.segments import largest
 from shadow.analysis.period import Period
 from shadow.config.review import Costs, Review
-from shadow.domain.columns import action
+from shadow.domain.columns import action, ratio
 from shadow.domain.figure import Figure, counted, unknown
 
 # A verdict needs four of each weekday, and enough cards for their sum to be about normal.
@@ -34,14 +35,13 @@ SAMPLE = "Have analysts label a random sample (`shadow review`), or approve a ra
 
 
 class RunningTrial:
-    """Leaves out the days that cannot count, and keeps both models' `figures` on the others."""
+    """Leaves out the days that cannot count, and keeps the others as `trial`, with both models' `figures` on them."""
 
     def __init__(
         self, trial: Period, pairing: Pairing, cells: pl.DataFrame, review: Review, costs: Costs | None
     ) -> None:
         self._pairing, self._review = pairing, review
         frauds = pairing.frauds(trial)
-        self.doubt = declines_unstated(cells, trial.within(frauds).drop_nulls("gain"))
         self._evidence = evidence = PairedEvidence(trial, pairing, cells, frauds)
         one_sided = set(evidence.one_sided_days)
         self._one_sided_lately = len(list(takewhile(one_sided.__contains__, reversed(trial.days))))
@@ -53,7 +53,7 @@ class RunningTrial:
             trial = trial.only(list(usable))
             cells = trial.within(cells)
             self._evidence = PairedEvidence(trial, pairing, cells, frauds)
-        self._trial, self._paired = trial, transactions_in(cells)
+        self.trial, self._paired = trial, transactions_in(cells)
         self._as_they_stand = not isinstance(pairing, EqualPairing)
         self._by_cost = review.metric == "cost" or self._as_they_stand
         self._costs = costs or (Costs() if review.metric == "cost" else None)
@@ -61,23 +61,28 @@ class RunningTrial:
         used = {level for split in levels for level in cells[action(split.model.name)].unique()}
         several_currencies = cells["currency"].n_unique() > 1
         self._no_cost = why_no_money("cost", self._costs, several_currencies, not cells["amount"].sum(), used)
-        self.figures = pairing.figures(trial, cells, costs)
+        self._cells, self._stated_costs = cells, costs
 
-    def verdict(self, challengers: int) -> Verdict:
+    @cached_property
+    def figures(self) -> list[dict[str, Figures]]:
+        return self._pairing.figures(self.trial, self._cells, self._stated_costs)
+
+    def verdict(self, challengers: int) -> tuple[Verdict, Lead]:
         """The challengers share the chance of a false verdict."""
         by_count = self._evidence.sums(challengers)
-        ours, theirs = (figures["recall"].value for figures in self.figures[-1].values())
-        if ours is not None and theirs is not None:
-            # The same, unless a model's flags are too few to hold the frauds that the weights give them.
-            by_count = replace(by_count, gain=(theirs - ours) * by_count.whole)
+        if self._evidence.may_be_capped:
+            ours, theirs = (figures["recall"].value for figures in self.figures[-1].values())
+            if ours is not None and theirs is not None:
+                by_count = replace(by_count, gain=(theirs - ours) * by_count.whole)
         if not self._has_days:
             by_count = replace(by_count, gain=0, whole=0)
-        recall, delays = difference(by_count), self._trial.evidence.delays
+        recall, delays = difference(by_count), self.trial.evidence.delays
         by_cost = self._evidence.sums(challengers, self._costs) if self._has_days and not self._no_cost else None
         saving = self._monthly_saving(by_cost) if by_cost else unknown(self._no_cost or NO_FRAUD)
         decide_on = partial(
             _decide, recall=recall, delays=delays, review=self._review, one_sided=self._one_sided_lately
         )
+        deciding = by_cost if self._by_cost and by_cost else by_count
         if self._by_cost and self._no_cost:
             verdict = _without_costs(self._no_cost, recall, self._as_they_stand)
         elif self._by_cost and by_cost:
@@ -85,13 +90,14 @@ class RunningTrial:
             verdict = replace(verdict, cost_saving=difference(by_cost), break_even=None)
         else:
             verdict = decide_on(by_count, basis="recall")
-        return replace(verdict, monthly_saving=saving)
+        lead = Lead(deciding.frauds, *_as_shares(deciding), self._review.margin)
+        return replace(verdict, monthly_saving=saving), lead
 
     def _monthly_saving(self, sums: PairedSums) -> Figure:
         """Scale the saving to 30 days of all the traffic, of which the challenger may have scored a sample."""
         if not sums.whole or not self._evidence.in_whole_counts:
             return unknown("It is not yet known how late labels come." if sums.whole else NO_FRAUD)
-        scale = MONTH_DAYS * self._trial.transactions / len(self._trial.digests) / self._paired
+        scale = MONTH_DAYS * self.trial.transactions / len(self.trial.digests) / self._paired
         ours, theirs = sums.hidden[[Side.CHAMPION, Side.CHALLENGER]].tolist()
         low, high = (sums.gain - sums.half_width - ours) * scale, (sums.gain + sums.half_width + theirs) * scale
         if ours + theirs > TOLERATED * max(abs(sums.gain), sums.half_width):
@@ -100,8 +106,8 @@ class RunningTrial:
 
     def by_value(self, field: str) -> dict[str, Figure]:
         """Give the difference in recall within each of the field's largest values."""
-        cells, frauds = self._pairing.cells(self._trial, field), self._pairing.frauds(self._trial, field)
-        groups, evidence = largest(cells, field), PairedEvidence(self._trial, self._pairing, cells, frauds)
+        cells, frauds = self._pairing.cells(self.trial, field), self._pairing.frauds(self.trial, field)
+        groups, evidence = largest(cells, field), PairedEvidence(self.trial, self._pairing, cells, frauds)
         present = cells.select(groups.number).to_series().unique().sort()
         return {groups.values[n]: difference(evidence.sums(len(present), where=groups.number == n)) for n in present}
 
@@ -117,6 +123,14 @@ def difference(sums: PairedSums) -> Figure:
     if ours + theirs + both > TOLERATED * sums.whole:
         return unknown(HIDDEN, low, high)
     return Figure(sums.gain / sums.whole, low, high, "measured" if sums.exact else "estimated")
+
+
+def _as_shares(sums: PairedSums) -> tuple[float, float, float]:
+    """Give the gain and its interval, with the hidden declines at their worst, as shares of all fraud."""
+    ours, theirs = sums.hidden[[Side.CHAMPION, Side.CHALLENGER]].tolist()
+    ends = [sums.gain, sums.gain - ours - sums.half_width, sums.gain + theirs + sums.half_width]
+    value, low, high = np.clip(ratio(ends, sums.whole), -1, 1).tolist()
+    return value, low, high
 
 
 def _decide(sums: PairedSums, recall: Figure, delays: Delays, review: Review, one_sided: int, basis: Basis) -> Verdict:
@@ -136,9 +150,12 @@ def _decide(sums: PairedSums, recall: Figure, delays: Delays, review: Review, on
 
     # Without the curves' tails, labels that come sooner on one side flatter that side.
     flattered = None if delays.complete or delays.faster is None else ("promote", "keep")[delays.faster]
-    enough = sums.days >= FEWEST_DAYS and sums.cards >= FEWEST_CARDS
-    value, low, high = np.clip(np.array([sums.gain, low, high]) / whole, -1, 1)
-    reason = finding(outcome, value, low, high, review.margin, basis)
+    # A lead from fewer false positives needs no fraud at all, if it would stand were the missing cards all against it.
+    spare_cards = max(lead - sums.half_width, 0) / sums.card_worth if basis != "recall" and sums.card_worth else 0
+    enough = sums.days >= FEWEST_DAYS and sums.cards + spare_cards >= FEWEST_CARDS
+    reason = finding(outcome, *_as_shares(sums), review.margin, basis)
+    if sums.hidden[Side.BOTH] > TOLERATED * whole:
+        reason += " Those shares leave out the fraud that both models stop, as its payments were declined."
     if outcome != "not_yet" and enough and outcome != flattered:
         return Verdict(outcome, reason, recall)
     if outcome == flattered:

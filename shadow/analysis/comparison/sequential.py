@@ -25,6 +25,7 @@ from shadow.domain.policy import Action
 RUNS_OF_DAYS = (1, 7)
 # The normal mixture behind the confidence sequence is as wide as the evidence of this many complete days.
 MIXTURE_DAYS = 3
+NEAR_THE_CAP = 0.9
 
 
 class Side(IntEnum):
@@ -54,6 +55,10 @@ class PairedSums:
     cards: float
     """The cards with a fraud on which the models disagree."""
     exact: bool
+    frauds: pl.DataFrame
+    """Those behind the sums, each with its `weight`, `inside` and the `share` of the whole that it adds to the gain."""
+    card_worth: float
+    """What one more card in dispute would move the gain by."""
     assumed: float = 0.0
     """The part of `half_width` that comes from the range of `stops_fraud`, and which no wait will narrow."""
 
@@ -106,13 +111,14 @@ class PairedEvidence:
         count = count * np.where(is_early, completeness, 1)[self._places[1]]
 
         sizes, cell_sizes = amount_sizes(frauds), amount_sizes(cells) / self._count
-        worth, gain, _ = self._stakes(frauds, sizes, costs)
+        worth, gain, fraud_if_good = self._stakes(frauds, sizes, costs)
         cell_worth, cell_gain, if_good = self._stakes(cells, cell_sizes, costs)
         # Every transaction is first taken to be good, from exact counts. Each fraud then adds the difference it makes.
         gains = weight * gain
         # Beside fraud that is counted short, the good payments weigh too much: by anything from 0 to twice this.
         excess = float((count * if_good) @ self._most_unseen()) / 2
-        total, whole = float(gains.sum() + count @ if_good) - excess, float(weight @ worth)
+        were_all_good = float(count @ if_good - (weighted.stopped_anyway * in_frauds) @ fraud_if_good)
+        total, whole = float(gains.sum()) + were_all_good - excess, float(weight @ worth)
         assumed = 0.0
         for place in (LEAST, MOST) if costs and has_range(costs.actions) else ():
             at_end = weight * self._period.nowcast.strata.factors_at_ends[place][weighted.rows]
@@ -140,8 +146,24 @@ class PairedEvidence:
             effective_days=effective_days,
             cards=distinct,
             exact=not (cells["open"].to_numpy() & in_cells).any(),
+            frauds=frauds.with_columns(weight=weighted.weight, inside=weighted.inside, share=ratio(gains, whole)),
+            card_worth=imaginary,
             assumed=assumed,
         )
+
+    @cached_property
+    def may_be_capped(self) -> bool:
+        """Whether the figures may differ from these sums: they keep each model's frauds within what its flags allow."""
+        is_labelled = (self._cells["state"] == "fraud").to_numpy()
+        room = self._count * (is_labelled | self._cells["open"].to_numpy() & self._in_reach)
+        for model in (pl.col("champion_flag").cast(pl.Float64), pl.col("champion_flag") + pl.col("gain")):
+            of_cells, of_frauds = (
+                rows.select(model.fill_null(0)).to_series().to_numpy() for rows in (self._cells, self._frauds)
+            )
+            labelled, estimate = of_cells @ (self._count * is_labelled), of_frauds @ self._weighted.weight
+            if not labelled <= estimate < NEAR_THE_CAP * (of_cells @ room):
+                return True
+        return False
 
     @cached_property
     def in_whole_counts(self) -> bool:

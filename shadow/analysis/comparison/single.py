@@ -6,9 +6,9 @@ from statistics import NormalDist
 import polars as pl
 
 from shadow.analysis.cells import transactions_in
+from shadow.analysis.comparison.lead import Lead
 from shadow.analysis.comparison.pairing import Pairing
 from shadow.analysis.comparison.verdict import Verdict, decide, finding
-from shadow.analysis.digest import ALL
 from shadow.analysis.metrics.definitions import NO_FRAUD
 from shadow.analysis.metrics.segments import largest
 from shadow.analysis.period import Period
@@ -19,18 +19,24 @@ from shadow.domain.figure import ALPHA, Figure, clustering, counted, squares_by_
 class SingleLook:
     """Serves as `RunningTrial` does."""
 
-    doubt = None
-
     def __init__(
         self, trial: Period, pairing: Pairing, cells: pl.DataFrame, review: Review, costs: Costs | None
     ) -> None:
-        self._trial, self._pairing, self._margin = trial, pairing, review.margin
+        self.trial, self._pairing, self._margin = trial, pairing, review.margin
         self._unlabelled = cells.filter("open")
         self.figures = pairing.figures(trial, cells, costs)
 
-    def verdict(self, challengers: int) -> Verdict:
-        frauds, unlabelled, margin = self._frauds(ALL), self._unlabelled, self._margin
-        gain, figure = difference(frauds, challengers), _bounded(frauds, challengers, unlabelled)
+    def verdict(self, challengers: int) -> tuple[Verdict, Lead]:
+        every = self.trial.within(self._pairing.frauds(self.trial))
+        frauds = every.drop_nulls("gain")
+        gain, share = difference(frauds, challengers), pl.col("gain").fill_null(0) / max(frauds.height, 1)
+        value, low, high = (end or 0.0 for end in (gain.value, gain.low, gain.high))
+        lead = Lead(every.with_columns(weight=1.0, inside=True, share=share), value, low, high, self._margin)
+        return self._verdict(frauds, gain, challengers), lead
+
+    def _verdict(self, frauds: pl.DataFrame, gain: Figure, challengers: int) -> Verdict:
+        unlabelled, margin = self._unlabelled, self._margin
+        figure = _bounded(frauds, challengers, unlabelled)
         outcome = decide(gain.low, gain.high, margin)
         if any(decide(each.low, each.high, margin) != outcome for each in _extremes(frauds, challengers, unlabelled)):
             disputed = counted(transactions_in(unlabelled.filter(pl.col("gain") != 0)), "transaction")
@@ -53,7 +59,7 @@ class SingleLook:
         return Verdict(outcome, reason, figure, step)
 
     def by_value(self, field: str) -> dict[str, Figure]:
-        cells, frauds = self._pairing.cells(self._trial, field), self._frauds(field)
+        cells, frauds = self._pairing.cells(self.trial, field), self._frauds(field)
         groups = largest(cells, field)
         present = cells.select(groups.number).to_series().unique().sort()
         return {
@@ -64,7 +70,7 @@ class SingleLook:
         }
 
     def _frauds(self, field: str) -> pl.DataFrame:
-        return self._trial.within(self._pairing.frauds(self._trial, field)).drop_nulls("gain")
+        return self.trial.within(self._pairing.frauds(self.trial, field)).drop_nulls("gain")
 
 
 def _extremes(frauds: pl.DataFrame, tests: int, unlabelled: pl.DataFrame) -> list[Figure]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from shadow.config.review import CheckName
 from shadow.domain.figure import Figure, unknown
 
 Decision = Literal["promote", "keep", "not_yet", "unknowable"]
@@ -23,6 +24,30 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class Check:
+    """One check on the evidence. The last three fields are set if it failed."""
+
+    name: CheckName
+    passed: bool
+    found: str
+    cause: str | None = None
+    next_step: str | None = None
+    taints_figures: bool = False
+    """Besides the differences between the models, each model's own figures that rest on labels are wrong."""
+
+
+@dataclass(frozen=True)
+class TippingPoint:
+    """The unseen fraud that would bring the model that is behind level."""
+
+    model: str
+    frauds: int
+    share: float
+    """Of all the frauds that only this model stops, with these among them."""
+    sentence: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     outcome: Decision
     reason: str
@@ -37,6 +62,13 @@ class Verdict:
     gates: Sequence[Gate] = ()
     monthly_saving: Figure = field(default_factory=lambda: unknown("There is no verdict on stored traffic."))
     """In money, in 30 days of the period's traffic, with the challenger as it was judged."""
+    checks: Sequence[Check] = ()
+    """Those that apply, and had enough to go on."""
+    tipping_point: TippingPoint | None = None
+
+    @property
+    def failed_checks(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
 
 
 def too_early(reason: str) -> Verdict:

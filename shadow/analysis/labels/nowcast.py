@@ -12,17 +12,18 @@ traffic. The weights come from facts alone. docs/methods.md follows the same ste
 Each step is taken apart for each stratum (see `probability`). Arrays here are by stratum and day.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from shadow.analysis.evidence import Evidence
-from shadow.analysis.labels.probability import (
-    Route,
-)
+from shadow.analysis.labels.issuer import Holdout
+from shadow.analysis.labels.probability import Route
+from shadow.analysis.labels.reach import LabelGap, label_gaps
 from shadow.analysis.labels.strata import LabelTotals, Strata
 from shadow.domain.columns import Bools, Floats, Ints, day_number, ratio
 
@@ -43,7 +44,7 @@ FEWEST_LABELS = 5
 # Too few labels may be less fraud or slower reports. Beyond this shortfall, on a log scale, this much of it widens the
 # interval upwards.
 USUAL_SHORTFALL, SHORTFALL_DOUBTED = 0.05, 0.6
-PER_FRAUD = ("inside", "weight", "borrowed", "prior_error", "error_if_faster", "error_if_slower")
+PER_FRAUD = ("inside", "weight", "borrowed", "prior_error", "error_if_faster", "error_if_slower", "stopped_anyway")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class WeightedFrauds:
     error_if_faster: Floats
     error_if_slower: Floats
     """These three are by how much the weight is off when the prior, or the delay curve, is off by one deviation."""
+    stopped_anyway: Floats
+    """Beside the weight, the declined frauds that the issuer would have stopped. They are neither caught nor good."""
     estimated: Bools
     """By stratum and day: whether the weights stand for its unlabelled fraud."""
     growth: Floats
@@ -75,6 +78,8 @@ class Nowcast:
         self.days: Ints = np.array([day_number(digest.day) for digest in evidence.digests], np.int64)
         # Each model, threshold and segment of a window asks for the same days.
         self._estimate_once = lru_cache(4)(self._estimate)
+        self.results: dict[Hashable, Any] = {}
+        """For `Period.once`."""
 
     def frauds(self, days: Sequence[date], borrow_from: date = date.min) -> WeightedFrauds:
         """Estimate the fraud of these days, which are in order and have traffic.
@@ -98,11 +103,27 @@ class Nowcast:
         result = WeightedFrauds(places, rows, in_days, estimated=estimated, growth=np.ones(shape), **weights)
         for block in blocks:
             self._weigh_block(result, block, first_lender)
+        if self.evidence.stopped_elsewhere and self.holdout.comes_first:
+            result.stopped_anyway[:] = self.holdout.stopped_anyway(places, self.evidence.frauds[rows], result.weight)
         return result
+
+    @cached_property
+    def holdout(self) -> Holdout:
+        return Holdout(self.evidence, self.days)
 
     @cached_property
     def strata(self) -> Strata:
         return Strata(self.evidence, self.days)
+
+    @cached_property
+    def label_gaps(self) -> list[LabelGap]:
+        return label_gaps(self.evidence, self.days)
+
+    @cached_property
+    def labels_missing(self) -> Floats:
+        """For each day, the share of its labels that the gaps leave out. A file's labels are taken as they are."""
+        trusted = self.evidence.labelled_only or "labels_reach" in self.evidence.waived_checks
+        return sum((gap.shares for gap in ([] if trusted else self.label_gaps)), np.zeros(len(self.days)))
 
     def _blocks(self, places: Ints) -> Iterator[Ints]:
         """Split the days into runs within which the fraud can be taken to be steady."""

@@ -11,6 +11,7 @@ import polars as pl
 
 from shadow.analysis.cells import is_flagged
 from shadow.analysis.comparison.equal_volume import risk_of_rank
+from shadow.analysis.comparison.pairing import Pairing
 from shadow.analysis.digest import AMOUNT_BAND, HOUR
 from shadow.analysis.period import Period
 from shadow.domain.columns import Floats, risk, segment
@@ -39,7 +40,7 @@ def candidates(period: Period) -> pl.DataFrame:
         risks = pl.col(risk(model.name))
         flagged |= is_flagged(model)
         if flags := rows.filter(champion_flag, risks.is_not_null()).height:
-            equal, wider = (risk_of_rank(period, champion, model, ceil(flags * by)) for by in (1, WIDER))
+            equal, wider = (risk_of_rank(period, Pairing(champion, model), ceil(flags * by)) for by in (1, WIDER))
             # The wider cut may fall on a great tie, such as all the zeros.
             wider = min(equal, just_above(wider))
             flagged |= reaches(risks, wider)
@@ -86,7 +87,11 @@ def draw(
 
 
 def review_probabilities(drawn: pl.DataFrame) -> pl.DataFrame:
-    """Give `reviewed` and `drawn` by `id` and `day`, from each `sample`'s candidates and which were `answered`."""
+    """Give `reviewed` and `drawn` by `id` and `day`, from each `sample`'s candidates and which were `answered`.
+
+    The other columns serve to check the analysts: the row had a label whenever it could be drawn, an analyst
+    `recognised` it as fraud, and it was put before one and `charged_back` too.
+    """
     stratum = ("sample", "stratum")
     asked = (pl.col("place") > 0).sum().over(stratum)
     filled = pl.when(asked > 0).then(pl.col("answered").sum().over(stratum) / asked).otherwise(1.0)
@@ -96,7 +101,13 @@ def review_probabilities(drawn: pl.DataFrame) -> pl.DataFrame:
         drawn.filter(pl.col("answered").any().over("sample"))
         .with_columns(reviewed=pl.col("probability") * filled)
         .group_by("id", "day")
-        .agg(pl.col("reviewed").sum().clip(0, 1), drawn=(pl.col("answered") | (pl.col("place") == 0)).any())
+        .agg(
+            pl.col("reviewed").sum().clip(0, 1),
+            drawn=(pl.col("answered") | (pl.col("place") == 0)).any(),
+            labelled_before=pl.col("labelled").all(),
+            recognised=pl.col("fraud").any(),
+            charged_back=pl.col("charged_back").any(),
+        )
     )
 
 

@@ -17,6 +17,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from shadow.analysis.labels.reach import NOT_REACHED
 from shadow.analysis.metrics.definitions import METRICS, NOTHING_SCORED, Confusion, why_no_money
 from shadow.analysis.metrics.tally import Tally
 from shadow.config.review import Costs
@@ -239,25 +240,29 @@ class Estimates:
         return np.exp(sigma * normals - sigma**2 / 2)  # type: ignore[no-any-return]
 
     def _matrix(self, frauds: Floats, fraud_amount: Floats) -> Confusion:
-        good, good_amount = self._tally.transactions - frauds, self._tally.amount - fraud_amount
+        transactions, amount = self._tally.counted
+        good, good_amount = transactions - frauds, amount - fraud_amount
         return Confusion(
             self._actions, frauds, np.maximum(good, 0), fraud_amount, np.maximum(good_amount, 0), self._costs
         )
 
     def _impossible(self, name: str, group: int) -> str | None:
-        scored, transactions, several_currencies, no_amounts = self._by_group[group]
+        scored, transactions, several_currencies, no_amounts, lacks_labels = self._by_group[group]
         if not transactions:
             return "No transaction has a label." if scored else NOTHING_SCORED
-        return why_no_money(name, self._costs, several_currencies, no_amounts, self._used)
+        no_money = why_no_money(name, self._costs, several_currencies, no_amounts, self._used)
+        return no_money or (NOT_REACHED if lacks_labels and name != "approval_rate" else None)
 
     @cached_property
-    def _by_group(self) -> list[tuple[bool, bool, bool, bool]]:
+    def _by_group(self) -> list[tuple[bool, ...]]:
         tally = self._tally
         labelled = tally.labelled.sum(0)
         no_amounts = np.where(labelled > 0, tally.without_amount.sum(0) >= labelled, tally.open.any(0))
         columns = tally.scored.any(0), tally.transactions.any(0), tally.currencies[0] > 1
         no_amounts &= ~tally.amount.any(0) | (labelled > 0)
-        return list(zip(*(np.ravel(column).tolist() for column in (*columns, no_amounts)), strict=True))
+        return list(
+            zip(*(np.ravel(column).tolist() for column in (*columns, no_amounts, tally.lacks_labels)), strict=True)
+        )
 
     @cached_property
     def _any_open(self) -> list[bool]:

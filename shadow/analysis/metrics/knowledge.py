@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from shadow.analysis.labels.reach import NOT_REACHED
 from shadow.analysis.metrics.definitions import METRICS, NO_COSTS, NOTHING_SCORED, why_no_money
 from shadow.analysis.metrics.intervals import TOLERATED, at_most_fraud, why_open
 from shadow.analysis.metrics.scorecard import ALL_TRAFFIC, Groups, Scorecard
@@ -47,6 +48,8 @@ def knowledge(period: Period, model: Model, cells: pl.DataFrame, groups: Groups 
 def _of_group(tally: Tally) -> Knowledge:
     if not tally.transactions.any():
         return Knowledge("unknown", NOTHING_SCORED, NOTHING_SCORED)
+    if tally.lacks_labels:
+        return Knowledge("unknown", NOT_REACHED, NOT_REACHED)
     labelled = tally.labelled.sum()
     money = bool(tally.currencies[0] > 1), bool(0 < labelled <= tally.without_amount.sum())
     if not tally.open.any():

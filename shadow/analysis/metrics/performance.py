@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from shadow.analysis.digest import MISSING, Digest
+from shadow.analysis.labels.reach import NOT_REACHED
 from shadow.analysis.metrics.card_precision import CardReview
 from shadow.analysis.metrics.definitions import NOTHING_SCORED
 from shadow.analysis.metrics.intervals import why_open
@@ -92,7 +93,7 @@ def _rank(
 
     for digest, final_only, risks in prefetch(read()):
         ranking.add(risks)
-        if not tallies[digest.day].open.any():
+        if not (tallies[digest.day].open.any() or tallies[digest.day].lacks_labels):
             of_day = daily_frauds.get((digest.day,), frauds.clear())
             alone = Ranking(of_day[risk(name)].to_numpy())
             alone.add(risks)
@@ -113,6 +114,8 @@ def _ranked(ranking: Ranking, card_precision: Figure, frauds: pl.DataFrame) -> d
 
 
 def _why_unranked(tally: Tally) -> str:
+    if tally.lacks_labels.any():
+        return NOT_REACHED
     pending = tally.pending.sum()
     return why_open(pending, tally.open.sum() - pending) if tally.scored.any() else NOTHING_SCORED
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,8 @@ import polars as pl
 from shadow.analysis.digest import MISSING
 from shadow.analysis.labels.nowcast import Nowcast, WeightedFrauds
 from shadow.analysis.labels.probability import Route, cell_probability
-from shadow.domain.columns import Floats, Ints, amount_sizes, ratio, sums_by
+from shadow.analysis.labels.reach import TOLERATED_SHARE
+from shadow.domain.columns import Bools, Floats, Ints, amount_sizes, ratio, sums_by
 from shadow.domain.figure import RUN_WITHOUT_CARDS
 from shadow.domain.label import PENDING
 
@@ -41,6 +43,8 @@ class Tally:
     """Their share of all the days' open transactions that only sampled reviews speak for."""
     currencies: Floats
     """The number of currencies that the group's frauds and open transactions have, at each level alike."""
+    unreached: Floats
+    """The transactions that the chargebacks seem not to reach."""
 
     labelled: Floats
     """Labelled frauds."""
@@ -52,6 +56,7 @@ class Tally:
     """The estimate. The arrays below are sums over the weighted frauds too."""
     fraud_amount: Floats
     fraud_amount_squares: Floats
+    stopped_anyway: Floats
     borrowed: Floats
     variance: Floats
     """Of the frauds that have no label, for a known delay curve."""
@@ -61,8 +66,23 @@ class Tally:
     if_most_stopped: Floats
     """These two are the change in `frauds` at the ends of the range of `stops_fraud`."""
 
+    @cached_property
+    def counted(self) -> tuple[Floats, Floats]:
+        """The number and the amount of the transactions that are either fraud or good."""
+        left_out = self.stopped_anyway * ratio(self.fraud_amount, self.frauds)
+        return self.transactions - self.stopped_anyway, self.amount - left_out
+
+    @property
+    def lacks_labels(self) -> Bools:
+        """Say of each group whether too many of its labels are missing for any figure that rests on them."""
+        return np.asarray(self.unreached.sum(0) > TOLERATED_SHARE * self.scored.sum(0))
+
+    @property
+    def _arrays(self) -> list[Floats]:
+        return [getattr(self, field.name) for field in fields(self)]
+
     def each(self, change: Callable[[Floats], Floats]) -> Self:
-        return type(self)(*(change(getattr(self, field.name)) for field in fields(self)))
+        return type(self)(*map(change, self._arrays))
 
     def group(self, number: int) -> Self:
         return self.each(lambda sums: sums[:, number])
@@ -72,7 +92,7 @@ class Tally:
 
     def blend(self, other: Self, share: float) -> Self:
         """Go this share of the way to the other tally, as when that share of some tied scores is flagged."""
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        pairs = zip(self._arrays, other._arrays, strict=True)
         return type(self)(*((1 - share) * ours + share * theirs for ours, theirs in pairs))
 
     @classmethod
@@ -85,7 +105,7 @@ class Tally:
     @classmethod
     def side_by_side(cls, tallies: Sequence[Self]) -> Self:
         """Join the groups of several tallies."""
-        return cls(*(np.hstack(arrays) for arrays in zip(*(vars(tally).values() for tally in tallies), strict=True)))
+        return cls(*(np.hstack(arrays) for arrays in zip(*(tally._arrays for tally in tallies), strict=True)))
 
 
 class Tallier:
@@ -120,6 +140,7 @@ class Tallier:
         pending, disputed = (cells["state"] == PENDING).to_numpy(), cells["disputed"].to_numpy()
         self._exact = [count, count * counts, amount * counts, self._open, amount * is_open * counts]
         self._exact += [self._open * pending, self._open * disputed]
+        self._unreached = count * nowcast.labels_missing[self._day_places]
         self._at_stake = (self._open > 0) | (cells["state"] == "fraud").to_numpy()
         self._currencies = cells["currency"].fill_null(MISSING).rank("dense").to_numpy().astype(np.int64)
 
@@ -162,6 +183,7 @@ class Tallier:
             self._sums(places, is_open * in_reach * card_weight),
             self._sums(places, sampled) / max(sampled.sum(), 1),
             np.broadcast_to(self._count_currencies(cells), self._shape),
+            self._sums(places, self._unreached[cells]),
         ]
 
     def _count_currencies(self, cells: Ints) -> Floats:
@@ -194,6 +216,7 @@ class Tallier:
             *(self._sums(at, each) for each in (labelled, amounts[inside], self._no_amount[frauds.rows][inside])),
             self._sums(at[first], run * count**2),
             *(self._sums(places, each) for each in (frauds.weight, weighted_amounts, weighted_amounts * amounts)),
+            self._sums(places, frauds.stopped_anyway),
             borrowed,
             variance,
             *(self._sums(places, each) for each in (frauds.error_if_faster, frauds.error_if_slower)),

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from shadow.analysis.cells import transactions_in
-from shadow.analysis.comparison.checks import backwards_score
+from shadow.analysis.comparison.checks.ranking import backwards_score
 from shadow.analysis.digest import ALL
 from shadow.analysis.period import Period
 from shadow.analysis.report.content import ModelReport
+from shadow.domain.columns import day_number
 from shadow.domain.figure import counted
 from shadow.domain.outcome import UNKNOWN
 from shadow.domain.window import TREND_DAYS
@@ -29,7 +30,7 @@ def report_notes(window: Period, labels: Mapping[str, int], models: Mapping[str,
         )
     for name, part in models.items():
         if failed := part.count("failed"):
-            yield f"{name} failed to score {counted(failed, 'transaction')}, left out of its figures and comparisons."
+            yield f"{name} failed to score {counted(failed, 'transaction')}, left out of its own figures."
         if absent := transactions - part.count("scored") - failed:
             yield f"{name} was not running for {counted(absent, 'transaction')}, left out of its figures."
         if part.model.since and window.span[0] < part.model.since:
@@ -41,10 +42,19 @@ def data_notes(window: Period) -> Iterator[str]:
     """Say what the figures leave out or cannot rely on, whatever the threshold."""
     evidence = window.evidence
     for model in evidence.models:
-        if doubt := backwards_score(window.with_past(TREND_DAYS) if window.digests else window, model):
-            yield Phrase(doubt.reason, " ", doubt.next_step)
+        if symptom := backwards_score(window.with_past(TREND_DAYS) if window.digests else window, model):
+            yield Phrase(symptom.seen, " ", symptom.cause, " ", symptom.next_step)
+    places = window.nowcast.days.searchsorted([day_number(day) for day in window.days])
+    if window.nowcast.labels_missing[places].any():
+        gaps = (gap for gap in window.nowcast.label_gaps if gap.shares[places].any())
+        yield from (f"{gap.seen} {gap.cause} {gap.next_step}" for gap in gaps)
     if elsewhere := sum(evidence.stopped_elsewhere.get(day, 0) for day in window.days):
         yield f"The figures leave out {counted(elsewhere, 'payment')} that someone else stopped, such as the issuer."
+        if (anyway := window.frauds(evidence.champion).stopped_anyway.sum()) >= 1:
+            yield (
+                f"By the holdout, about {counted(anyway, 'declined fraud')} would have been stopped that way too. They "
+                "count as flags, but neither as fraud caught nor as good customers."
+            )
     totals = window.within(evidence.totals).filter(segment=ALL)
     if (unknown := totals.filter(~pl.col("conclusive"), outcome=UNKNOWN)).height:
         step = "List each word under [declines], which mends the past too."

@@ -8,6 +8,7 @@ import polars as pl
 
 from shadow.analysis.cells import Split, states, transactions_in
 from shadow.analysis.comparison.compare import Comparison
+from shadow.analysis.comparison.running import MONTH_DAYS
 from shadow.analysis.digest import MISSING
 from shadow.analysis.labels.nowcast import PER_FRAUD
 from shadow.analysis.metrics.intervals import Estimates
@@ -22,8 +23,6 @@ from shadow.domain.figure import Figure, Z, squares_by_card, unknown
 from shadow.domain.label import FRAUD
 from shadow.domain.model import Model
 from shadow.domain.policy import Action
-
-MONTH_DAYS = 30
 
 
 @dataclass(frozen=True)

@@ -140,8 +140,9 @@ class _Search:
         """A level is too thin to cap its weighted frauds at its size, which would lose fraud that its band holds."""
         tally = tally.each(lambda sums: sums[None, : self.free])
         # Payments of which nothing is known are not taken for good ones.
-        good = tally.transactions - tally.beyond_reach - tally.frauds
-        good_amount = tally.amount - tally.beyond_reach * ratio(tally.open_amount, tally.open) - tally.fraud_amount
+        transactions, amount = tally.counted
+        good = transactions - tally.beyond_reach - tally.frauds
+        good_amount = amount - tally.beyond_reach * ratio(tally.open_amount, tally.open) - tally.fraud_amount
         prices = [
             cost(Confusion([each], tally.frauds, good, tally.fraud_amount, good_amount, self.costs)) for each in Action
         ]

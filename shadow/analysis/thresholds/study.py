@@ -187,7 +187,11 @@ def _sweepers(
     risks = pl.col(risk(model.name))
     frauds = period.weighted_frauds(model).with_columns(segment_text(groups.field))
     frauds = frauds.select(
-        "weight", "amount", risk=pl.when(risks >= lowest_cut).then(risks).otherwise(-inf), group=groups.number
+        "weight",
+        "stopped_anyway",
+        "amount",
+        risk=pl.when(risks >= lowest_cut).then(risks).otherwise(-inf),
+        group=groups.number,
     )
     flags = [int(target.value * len(period.digests)) + 2 for target in targets if target.goal in CAPACITIES]
     cells = period.cells([Split(model, [inf])], groups.field)

@@ -33,6 +33,7 @@ class Steps:
     """Transactions that score strictly more."""
     frauds: Floats
     amount: Floats
+    stopped_anyway: Floats
 
 
 @dataclass(frozen=True)
@@ -73,25 +74,30 @@ class Sweep:
         """Give the matrix at each of these counted cuts."""
         steps = self.steps
         step, flagged = steps.risks.searchsorted(cuts), self.flags(cuts)
+        weights, amounts, left_out = (
+            np.stack([sums[0] - sums[step], sums[step]]) for sums in (steps.frauds, steps.amount, steps.stopped_anyway)
+        )
         transactions = np.stack([self.scored - flagged, flagged])
-        weights, amounts = (np.stack([sums[0] - sums[step], sums[step]]) for sums in (steps.frauds, steps.amount))
         # Weights can add up to more frauds than there are transactions to hold them. Without a delay curve they are
         # only shares, which a cap would bend.
         frauds = weights if self.knowledge.no_counts else np.minimum(weights, transactions)
         amounts = amounts * ratio(frauds, weights)
-        good_amounts = np.zeros(amounts.shape)
+        left_out = np.clip(transactions - frauds, 0, left_out)
+        good, good_amounts = transactions - frauds - left_out, np.zeros(amounts.shape)
         if costs and costs.lost_margin:
             sums = self.flagged_amounts()
             stopped = sums[self.cuts.searchsorted(cuts)]
-            good_amounts = np.maximum(np.stack([sums[0] - stopped, stopped]) - amounts, 0)
-        return Confusion((Action.APPROVE, Action.DECLINE), frauds, transactions - frauds, amounts, good_amounts, costs)
+            good_amounts = np.maximum(
+                np.stack([sums[0] - stopped, stopped]) - amounts * (1 + ratio(left_out, frauds)), 0
+            )
+        return Confusion((Action.APPROVE, Action.DECLINE), frauds, good, amounts, good_amounts, costs)
 
 
 class Sweeper:
     """Keeps the `depth` highest scores and a few counts per fraud, however many scores it is given."""
 
     def __init__(self, frauds: pl.DataFrame, knowledge: Knowledge, depth: int, wanted: Sequence[float] = ()) -> None:
-        """`frauds` has `risk`, `weight` and `amount`. The `wanted` cuts are counted exactly too."""
+        """`frauds` has `risk`, `weight`, `stopped_anyway` and `amount`. The `wanted` cuts are counted exactly too."""
         self._frauds, self._knowledge, self._depth = frauds, knowledge, depth
         self._risks, self._step = np.unique(frauds["risk"].to_numpy(), return_inverse=True)
         self._grid = np.union1d(self._risks, np.array(wanted, np.float64))
@@ -137,7 +143,8 @@ class Sweeper:
 
         risks, weights = np.append(self._risks, np.inf), self._frauds["weight"].to_numpy()
         amounts = weights * self._frauds["amount"].abs().fill_null(0).to_numpy()
-        sums = (np.bincount(self._step, each, len(risks))[::-1].cumsum()[::-1] for each in (weights, amounts))
+        columns = weights, amounts, self._frauds["stopped_anyway"].to_numpy()
+        sums = (np.bincount(self._step, each, len(risks))[::-1].cumsum()[::-1] for each in columns)
         steps = Steps(risks, flagged[cuts.searchsorted(risks)], np.append(self._above, 0), *sums)
         return Sweep(
             self.scored,

@@ -88,6 +88,7 @@ def _required(args: Namespace, challengers: list[str]) -> str | None:
     option("--segment", action="append", default=[], metavar="COL", help=SEGMENT_HELP),
     option("--top-k", type=int, default=100, metavar="K", help="cards reviewed a day (default: 100)"),
     *COSTS,
+    option("--waive-check", action="append", default=[], metavar="NAME", help="a failed check with a harmless cause"),
     output(),
 )
 def compare(args: Namespace) -> None:
@@ -99,7 +100,7 @@ def compare(args: Namespace) -> None:
     from shadow.services.scored_file import evaluate_table
 
     costs = args.missed_fraud_fee, args.false_positive_cost
-    evaluation = evaluate_table(*open_file(args, _thresholds(args)), args.top_k, *costs)
+    evaluation = evaluate_table(*open_file(args, _thresholds(args)), args.top_k, *costs, args.waive_check)
     emit(render(evaluation.report(curves=args.format != "text"), args.format), args)
 
 

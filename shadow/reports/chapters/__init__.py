@@ -5,6 +5,7 @@ from shadow.domain.figure import counted
 from shadow.reports.chapters import (
     actions,
     changes,
+    checks,
     curves,
     disagreement,
     head_to_head,
@@ -24,6 +25,7 @@ OF_THE_WINDOW = ("trust", "head-to-head", "actions", "disagreement")
 CHAPTERS = {
     "verdict": ("Verdict", verdict.sections),
     "incidents": ("Open incidents", changes.open_incidents),
+    "checks": ("Checks on the evidence", checks.sections),
     "schemes": ("Card-scheme ratios", schemes.sections),
     "trust": ("How far to trust it", trust.sections),
     "head-to-head": ("Head to head", head_to_head.sections),

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from shadow.analysis.comparison.checks import DECLINES_UNSTATED
 from shadow.analysis.comparison.compare import Comparison
 from shadow.analysis.comparison.verdict import Gate
 from shadow.analysis.metrics.definitions import NO_COSTS
@@ -41,9 +40,6 @@ MOST_TILES = 4
 
 
 def sections(report: Report) -> Iterator[Section]:
-    if any(comparison.verdict.reason == DECLINES_UNSTATED for comparison in report.comparisons.values()):
-        step = "Say under [declines] in the settings who declines. Until then, do not rely on this report."
-        yield Section("Declined payments seem to be counted as approved.", [DECLINES_UNSTATED, step], tone="warning")
     if not report.transactions:
         step = "Nothing is stored for these days. `shadow status` shows whether traffic is arriving."
         yield Section("No data.", [step] if report.trust else [], tone="warning")
@@ -84,12 +80,11 @@ def _ranking(report: Report) -> Section:
 
 def _verdict(report: Report, name: str, comparison: Comparison) -> Section:
     verdict, switch = comparison.verdict, report.switches.get(name)
-    reason = "See the warning above." if verdict.reason == DECLINES_UNSTATED else verdict.reason
     headline = HEADLINES[verdict.outcome].format(challenger=name, champion=report.champion)
     in_money = money_headline(verdict, switch, name, report.champion)
     if name in report.winners[1:]:
         headline, in_money = f"{name} is better than {report.champion} too, but ranks below {report.winners[0]}.", None
-    paragraphs, footnotes = ([], [reason]) if in_money else ([reason], [])
+    paragraphs, footnotes = ([], [verdict.reason]) if in_money else ([verdict.reason], [])
     if switch:
         paragraphs += ["" if in_money else saving_sentence(verdict, switch), split_sentence(verdict, switch)]
         paragraphs += [weak_spots_sentence(switch.weak_spots, name, report.champion)] if switch.weak_spots else []

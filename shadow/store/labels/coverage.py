@@ -24,11 +24,11 @@ FIRST_DELAYS = f"""
     WHERE e.source = %(source)s AND k.fraud AND k.channel = 'chargeback' AND m.time < %(before)s GROUP BY m.id, m.time
 """
 FIRST_MONTHS = timedelta(120)
-EARLIER = f"""
-    SELECT min(e.paid_at), min(e.reported_at)
+UNMATCHED = f"""
+    SELECT min(e.paid_at), min(e.reported_at),
+        coalesce(min(e.paid_at) < (SELECT coalesce(min(first_time), 'infinity') FROM {traffic_hours}), false)
     FROM {waiting_labels} JOIN {label_events} e USING (transaction_id) JOIN {label_kinds} k USING (kind)
     WHERE k.fraud GROUP BY transaction_id
-    HAVING min(e.paid_at) < (SELECT coalesce(min(first_time), 'infinity') FROM {traffic_hours}) ORDER BY 1
 """
 
 
@@ -75,14 +75,15 @@ def read_common_maturity(connection: Connection, settings: Settings) -> Maturity
     return combine(read_periods(connection, settings), {}, labels.ended_sources, labels.maturity_days)[0]
 
 
-def read_earlier_frauds(connection: Connection, timezone: str) -> pl.DataFrame:
-    """Give the `day` and `reported_on` of the frauds in a dispute export that reaches back before the stored traffic.
+def read_unmatched_frauds(connection: Connection, timezone: str) -> tuple[pl.DataFrame, pl.Series]:
+    """Give the frauds that match no stored payment: `Evidence.earlier_frauds`, and the others' days of report.
 
-    Payments from before the export began are left out, as they show only their slow reports.
+    Of the earlier ones, payments from before the export began are left out, as they show only their slow reports.
     """
-    times = read_frame(connection, EARLIER, {"day": ROW["time"], "reported_on": ROW["time"]})
-    days = times.select(pl.all().dt.convert_time_zone(timezone).dt.date())
-    return days.filter(pl.col("day") >= pl.col("reported_on").min())
+    times = read_frame(connection, UNMATCHED, {"day": ROW["time"], "reported_on": ROW["time"], "earlier": pl.Boolean})
+    days = times.with_columns(pl.col("day", "reported_on").dt.convert_time_zone(timezone).dt.date())
+    earlier = days.filter("earlier").drop("earlier").sort("day", "reported_on")
+    return earlier.filter(pl.col("day") >= pl.col("reported_on").min()), days.filter(~pl.col("earlier"))["reported_on"]
 
 
 def _as_of(maturity: Maturity, day: date) -> Maturity:

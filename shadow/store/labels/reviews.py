@@ -17,8 +17,15 @@ from shadow.analysis.labels.sampling import CANDIDATE, review_probabilities
 from shadow.analysis.monitoring.creep.reviews import Answers, Pool, Sheet
 from shadow.domain.columns import ROW, conform
 from shadow.store.db.frames import copy_in, driver, pack, read_frame, records, unpack
+from shadow.store.tables.labels import label_events, label_kinds
 from shadow.store.tables.reviews import review_rows, review_samples
 from shadow.store.transactions.rows import day_start
+
+# A payment's label is its first report, which hides a chargeback that came after an analyst's answer.
+CHARGED_BACK = f"""
+    SELECT DISTINCT transaction_id FROM {review_rows} JOIN {label_events} e USING (transaction_id)
+    JOIN {label_kinds} k USING (kind) WHERE k.fraud AND k.channel <> 'review' AND e.reported_at < %(until)s
+"""
 
 
 def keep_sample(
@@ -88,7 +95,12 @@ def read_candidates(connection: Connection, first: date = date.min, last: date =
 def read_review_probabilities(connection: Connection, as_of: date | None, timezone: str) -> pl.DataFrame:
     """An unsure answer gives no label, so it counts as none."""
     rows = read_candidates(connection).join(_answers(connection, as_of, timezone), on=["sample", "place"], how="left")
-    return review_probabilities(rows.with_columns(answered=pl.col("fraud").is_not_null()))
+    until = day_start(as_of + timedelta(1), timezone) if as_of else "infinity"
+    charged_back = read_frame(connection, CHARGED_BACK, {"id": pl.String}, {"until": until})["id"]
+    rows = rows.with_columns(
+        answered=pl.col("fraud").is_not_null(), charged_back=pl.col("id").is_in(charged_back.implode())
+    )
+    return review_probabilities(rows)
 
 
 def count_unsure(

@@ -11,16 +11,24 @@ from datetime import date, timedelta
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, insert, select
+from sqlalchemy import Connection, Table, delete, func, insert, select
 
 from shadow.config import Settings
+from shadow.domain.formulas import blends
 from shadow.domain.model import Model
 from shadow.domain.outcome import OutcomeWords
 from shadow.domain.policy import Policy, policy_of
 from shadow.store.db.locks import lock
 from shadow.store.models.catalog import Version, follow_direction, read_history
 from shadow.store.models.roles import with_roles
-from shadow.store.tables.traffic import digests, flagged_scores, labelled_outcomes, model_versions, outcome_words
+from shadow.store.tables.traffic import (
+    digests,
+    flagged_scores,
+    labelled_outcomes,
+    model_versions,
+    outcome_words,
+    thresholds,
+)
 
 
 def read_models(connection: Connection, settings: Settings, last: date = date.max) -> list[Model]:
@@ -33,6 +41,8 @@ def read_models(connection: Connection, settings: Settings, last: date = date.ma
     ]
     training_ends = {row.id: row.trained_through for row in connection.execute(select(model_versions))}
     models = [_with_training(settings, model, history, training_ends, versions_by_day) for model in models]
+    hindsight = _last_days_before_seen(connection, settings, history, training_ends, versions_by_day)
+    models = [replace(model, last_day_before_seen=hindsight.get(model.name)) for model in models]
     return sorted(models, key=lambda model: not model.champion)
 
 
@@ -115,6 +125,33 @@ def _with_training(
     model = replace(model, last_day_in_training=max(seen, default=None))
     retrained = settings.models[model.name].continues and len(ends) > 1
     return replace(model, trained_through=model.last_day_in_training) if retrained else model
+
+
+def _last_days_before_seen(
+    connection: Connection,
+    settings: Settings,
+    history: Sequence[Version],
+    training_ends: Mapping[int, date | None],
+    versions_by_day: Mapping[date, Sequence[int]],
+) -> dict[str, date]:
+    """Give, by model, the last day that one of its versions scored in hindsight with no stated end of training.
+
+    A score that came with the payment was made at the time. A blend is as doubtful as the models that it reads.
+    """
+    query = select(thresholds.c.version_id, func.min(thresholds.c.since)).group_by(thresholds.c.version_id)
+    first_seen = {number: time.astimezone(settings.zone).date() for number, time in connection.execute(query)}
+    last_days: dict[str, date] = {}
+    for name, model in settings.models.items():
+        if model.field is None and model.sql is None and model.trained_through is None:
+            unstated = {entry.id for entry in history if entry.model == name and not training_ends[entry.id]}
+            days = [
+                day for day, used in versions_by_day.items() for n in unstated.intersection(used) if day < first_seen[n]
+            ]
+            last_days |= {name: max(days)} if days else {}
+    for name, formula in blends(settings).items():
+        days = [last_days[source] for source in formula.models if source in last_days]
+        last_days |= {name: max(days)} if days and not settings.models[name].trained_through else {}
+    return last_days
 
 
 def _other_scales(entries: Sequence[Version], shown: Version) -> frozenset[int]:
