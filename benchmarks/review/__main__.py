@@ -1,11 +1,13 @@
 """How often the schemes' forecasts hold, and how often a challenger is wrongly named as worse, on simulated worlds."""
 
 import argparse
-from datetime import timedelta
+from functools import partial
 
 import numpy as np
 
-from benchmarks.calibration.worlds import FIRST_UNTUNED_SEED, Plan, World
+from harness.proving_ground import hazards
+from harness.proving_ground.stored import Stored, on
+from harness.proving_ground.world import FIRST_UNTUNED_SEED, Plan, World
 from harness.schemes import Ledger, Merchant
 from shadow.analysis.period import Period
 from shadow.analysis.report.switch import weighted_frauds
@@ -21,12 +23,13 @@ MERCHANTS = {
     "Fraud tripled 21 days ago": Merchant(attack=(21, 3)),
     "Fraud tripled 7 days ago": Merchant(attack=(7, 3)),
 }
+EQUAL = partial(Plan, gaps=(0.0,), shops=(0.95, 0.04, 0.01))
 PLANS = {
-    "Equal": Plan(),
-    "Equal, flags declined but for a 10% holdout": Plan(approved=0.1),
-    "Equal, flags declined, 50 sampled reviews a day": Plan(approved=0, sampled=50),
-    "Equal, campaigns": Plan(campaigns=True),
-    "5 points worse": Plan(gaps=(-0.05,)),
+    "Equal": EQUAL(),
+    "Equal, flags declined but for a 10% holdout": EQUAL(hazards=(hazards.declines(0.1),)),
+    "Equal, flags declined, 50 sampled reviews a day": EQUAL(hazards=(hazards.declines(), hazards.reviews(0.25))),
+    "Equal, campaigns": EQUAL(hazards=(hazards.campaigns(),)),
+    "5 points worse": EQUAL(gaps=(-0.05,)),
 }
 LOOKS = range(27, 90, 7)
 
@@ -54,15 +57,15 @@ def naming(seeds):
     for name, plan in PLANS.items():
         named = []
         for seed in seeds:
-            world = World(plan, seed, plan.history)
-            named.append([_is_named(world, plan.history + day) for day in LOOKS])
+            stored = Stored(World(plan, seed))
+            named.append([_is_named(stored, day) for day in LOOKS])
         print(f"| {name} | {np.mean(named, 0)[-1]:.1%} | {np.any(named, 1).mean():.1%} |", flush=True)
 
 
-def _is_named(world, today):
+def _is_named(stored, today):
     """Each card's frauds get one of 12 dispute reasons at random, which with the shops makes 15 groups."""
-    trial = Period.of(world.evidence(today)).between(world.date(today) - timedelta(today - world.plan.history))
-    frauds = weighted_frauds(trial, world.models[1])
+    trial = Period.of(stored.evidence(today)).between(on(0))
+    frauds = weighted_frauds(trial, stored.models[1])
     reasons = frauds.select("id", "day", reason=(frauds["card"] % 12).cast(str))
     return bool(weak_spots(trial, frauds, reasons).worse)
 

@@ -6,11 +6,15 @@ import polars as pl
 import pytest
 from scipy.stats import beta
 
+from harness.proving_ground import hazards
+from harness.proving_ground.stored import Stored
+from harness.proving_ground.world import ISSUER, Plan, World
 from shadow.analysis.metrics import definitions
 from shadow.analysis.metrics.definitions import Format, Metric
 from shadow.analysis.metrics.intervals import Estimates
 from shadow.analysis.metrics.tally import Tally
 from shadow.analysis.period import Period
+from shadow.analysis.thresholds.explorer import Explorer
 from shadow.config.fields import Declines
 from shadow.config.review import Costs
 from shadow.domain.label import Maturity
@@ -188,3 +192,16 @@ def test_currencies_are_added_only_at_the_rates_given():
     missed = rows.filter("fraud", production=0)
     expected = (missed["amount"] * (missed["card"] % 2 * 0.99 + 0.01)).sum()
     assert figures(week(evidence_of(mixed, 200, exchange=costs)), costs=costs)["cost"].value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("issuer_comes_first", [False, True])
+def test_declined_frauds_that_the_issuer_would_have_stopped_are_not_good_customers(issuer_comes_first):
+    world = World(Plan(hazards=(hazards.declines(0.2), hazards.issuer_declines(issuer_comes_first)), gaps=(0.0,)), 3)
+    stored, rows = Stored(world), world.rows
+    period = Period.of(stored.evidence(250))
+    flags = (world.action > 0) & world.is_stored & (world.decision != ISSUER) & ~(world.issuer_refuses & rows.fraud)
+    found, swept = figures(period, stored.models[0]), Explorer(period, stored.models[0]).sweep
+    assert found["fp"].value == pytest.approx((flags & ~rows.fraud).sum(), rel=0.06)
+    assert found["precision"].value == pytest.approx(rows.fraud[flags].mean(), abs=0.025)
+    on_the_curve = swept.confusion(np.array([swept.nearest(world.cuts[0])]), None)
+    assert on_the_curve.good[1].item() == pytest.approx(found["fp"].value, rel=0.01)
