@@ -13,6 +13,7 @@ from shadow.config.kafka import Kafka
 from shadow.errors import InputError
 from shadow.simulation import policy
 from shadow.simulation.production import Scenario
+from shadow.simulation.world import TRAINED_THROUGH
 from shadow.store.db.embedded.lifetime import USERS, locked
 
 SETTINGS = "shadow.toml"
@@ -52,7 +53,7 @@ rules = [
 
 [models.challenger]  # gradient-boosted trees, which shadow runs
 path = "challenger.joblib"
-trained_through = {TRAINED_THROUGH}
+trained_through = {trained_through}
 rules = [
 {rules}]
 
@@ -96,7 +97,12 @@ def write_folder(folder: Path, scenario: Scenario, kafka: Kafka | None) -> Path:
     check_folder(folder)
     rules = "".join(f'  {{ when = "{when}", action = "{action}" }},\n' for when, action in policy.RULES)
     text = TEMPLATE.format(
-        data=DATA, kafka=kafka_section(kafka) if kafka else "", world=scenario.world, rules=rules, policy=policy
+        data=DATA,
+        kafka=kafka_section(kafka) if kafka else "",
+        world=scenario.world,
+        rules=rules,
+        policy=policy,
+        trained_through=TRAINED_THROUGH,
     )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / SETTINGS).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ import shadow
 from harness.proving_ground import rows
 from harness.proving_ground.stored import Stored
 from harness.proving_ground.trials import DECIDED, judgements, try_out
-from harness.proving_ground.world import Plan, World
+from harness.proving_ground.world import Hazard, Plan, Stage, World
 from shadow.analysis.comparison.checks import CHECKS
 from shadow.domain.window import Window
 from shadow.errors import InputError
@@ -154,3 +154,18 @@ def test_a_file_with_unstated_declines_gets_no_verdict_unless_the_check_is_waive
     assert compare(waived_checks="jump").verdicts == {"v2": "promote"}
     with pytest.raises(InputError, match='"jmup" is no check'):
         compare(waived_checks="jmup")
+
+
+@pytest.mark.parametrize(("is_attack", "outcome"), [(False, "promote"), (True, "not_yet")])
+def test_the_champions_extra_flags_hold_a_promotion_back_unless_they_pass_their_challenges(is_attack, outcome):
+    def more_in_the_band(world):
+        extra = world.new_good(np.arange(LAST_DAY - 4, LAST_DAY).repeat(150))
+        extra.scores[:], extra.scores[:, 0] = 0, world.cuts[0] + 0.2
+        extra.fraud[:], extra.delay[:] = is_attack, 30 if is_attack else np.inf
+        world.rows += extra
+
+    plan = Plan(hazards=(*rows.STEP_UP_BAND, Hazard(Stage.TRAFFIC, more_in_the_band)), gaps=(0.15,))
+    [judgement] = judgements(Stored(World(plan, SEED)), LAST_DAY)
+    [check] = [each for each in judgement.verdict.checks if each.name == "still_works"]
+    assert (judgement.unchecked.outcome, judgement.verdict.outcome) == ("promote", outcome)
+    assert check.found.startswith("In the last 4 days") and check.passed != is_attack

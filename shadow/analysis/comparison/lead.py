@@ -54,8 +54,8 @@ class Lead:
             other.name,
             frauds,
             share,
-            f"This takes the frauds of both models to be reported alike. {leader.name} would lose its lead if "
-            f"{share:.0%} of those that only {other.name} stops went unseen: about {counted(frauds, 'fraud')}.",
+            f"This assumes that the frauds of both models are reported alike. {leader.name} would lose its lead if "
+            f"about {counted(frauds, 'fraud')} that only {other.name} stops had gone unseen, or {share:.0%} of them.",
         )
 
     def _own(self, model: Model) -> pl.DataFrame:

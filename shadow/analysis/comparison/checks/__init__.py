@@ -7,7 +7,7 @@ the verdict, which is then held back. docs/checks.md describes each one.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from shadow.analysis.comparison.checks import labels, models, production, ranking
+from shadow.analysis.comparison.checks import labels, last_days, models, production, ranking
 from shadow.analysis.comparison.checks.symptom import Case, Finding, Symptom
 from shadow.analysis.comparison.verdict import Check, Verdict
 from shadow.config.review import CheckName
@@ -18,7 +18,7 @@ from shadow.options import Phrase
 CHECKS: Mapping[CheckName, Callable[[Case], Finding]] = {
     "direction": ranking.direction,
     "training_days": models.training_days,
-    "still_works": models.still_works,
+    "still_works": last_days.still_works,
     "failures": models.failures,
     "labels_reach": labels.labels_reach,
     "holdout": production.holdout,

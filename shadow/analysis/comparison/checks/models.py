@@ -1,6 +1,5 @@
 """Checks that the models which were judged are the ones that would run."""
 
-from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -10,20 +9,10 @@ from shadow.analysis.cells import transactions_in
 from shadow.analysis.comparison.checks.symptom import CLEAR, Case, Finding, Symptom, total
 from shadow.analysis.comparison.equal_volume import EqualPairing
 from shadow.analysis.digest import ALL
-from shadow.analysis.labels.probability import cell_probability
-from shadow.domain.columns import Floats, day_numbers, ratio, risk, score, sums_by
+from shadow.domain.columns import Floats, day_numbers, risk, score, sums_by
 from shadow.domain.figure import counted
-from shadow.domain.model import Model
 from shadow.options import Option, Phrase
 
-# A change is looked for in the last so many days, against at least so many before them.
-LATEST_DAYS, FEWEST_EARLIER_DAYS = 28, 14
-# It has to be of this many standard deviations, and to add this share to the flags that the model alone raises.
-CHANGE_AT, LARGE_CHANGE = 5.0, 0.5
-# Extra flags count as an attack if this share of them is fraud. Labels rule that out from so many standard deviations.
-ATTACK_PRECISION, RULED_OUT_AT = 0.25, 2.5
-# A model has stopped if it scored on none of so many last days.
-SILENT_DAYS = 2
 # Volumes are matched within runs of days that hold this many flags. In smaller ones the champion's luck sets the count.
 FLAGS_IN_A_RUN = 200
 
@@ -44,85 +33,6 @@ def training_days(case: Case) -> Finding:
     if any(model.trained_through or model.last_day_before_seen for model in case.models):
         return "No day of the verdict can have been in the training data of a model that shadow runs."
     return None
-
-
-def still_works(case: Case) -> Finding:
-    """Without waiting for labels, set the last days' flags against those of the days on which the verdict rests."""
-    if not case.trial.evidence.dated:
-        return None
-    for model in case.models:
-        if len(silent := case.offered.between(case.offered.scored_by(model).span[1]).days[1:]) >= SILENT_DAYS:
-            return Symptom(
-                f"{model.name} has scored nothing since {silent[0]}.",
-                "It has failed or been stopped, so the verdict would be about a model that no longer runs.",
-                f"Get {model.name} running again, and fill in those days with `shadow backtest`.",
-                model,
-                passes_with_time=True,
-            )
-    if case.cells["day"].n_unique() <= FEWEST_EARLIER_DAYS:
-        return None
-    symptoms = [each for model in case.models if (each := _own_flags_rose(case, model))]
-    if len(symptoms) == 2:
-        return replace(symptoms[0], flatters=None)
-    return symptoms[0] if symptoms else "In the last days the models disagree no more than they did before."
-
-
-def _own_flags_rose(case: Case, model: Model) -> Symptom | None:
-    """Notice more flags that only this model raises. A model that goes blind leaves its flags to the other one too."""
-    cells, other = case.cells, case.other(model)
-    days, day = np.unique(day_numbers(cells["day"]), return_inverse=True)
-    count, gain = cells["transactions"].to_numpy(), cells["gain"].to_numpy()
-    alone = np.maximum(-gain if model.champion else gain, 0)
-    shared = cells["champion_flag"].to_numpy() * (1 + np.minimum(gain, 0))
-    flags, agreed, traffic = (sums_by(day, count * each, len(days)) for each in (alone, shared, 1))
-    latest, usual, z = _onset(flags, agreed, traffic)
-    extra = float(flags[-latest:].sum()) - usual
-    if z < CHANGE_AT or extra < LARGE_CHANGE * usual:
-        return None
-    # By the labels that these flags should have by now, were they an attack that only this model catches.
-    probability = cell_probability(cells, case.trial.evidence.delays).now
-    exposure = sums_by(day, count * alone * probability, len(days))
-    labels = sums_by(day, count * alone * (cells["state"] == "fraud").to_numpy(), len(days))
-    usual_precision = float(ratio(labels[:-latest].sum(), exposure[:-latest].sum()))
-    due = float(exposure[-latest:].sum()) * (usual * usual_precision + extra * ATTACK_PRECISION) / (usual + extra)
-    clustering = case.trial.evidence.delays.most_clustering
-    are_good = labels[-latest:].sum() < due - RULED_OUT_AT * sqrt(clustering * due)
-    seen = (
-        f"In the last {counted(latest, 'day')}, {model.name} flagged {counted(usual + extra, 'payment')} that "
-        f"{other.name} did not, where about {usual:,.0f} would be usual."
-    )
-    if are_good:
-        cause = f"The labels so far show them to be mostly good, so {model.name} is no longer as it was judged."
-        return Symptom(seen, cause, f"Find what changed in {model.name} or its features.", model, passes_with_time=True)
-    return Symptom(
-        seen,
-        f"Either one of the two has stopped working as it did, or this is an attack that only {model.name} sees. The "
-        "verdict rests on earlier days, whose labels are in.",
-        "Check that both models still get their features. If they do, have the last days reviewed with "
-        "`shadow review`, or wait for their chargebacks.",
-        passes_with_time=True,
-    )
-
-
-def _onset(flags: Floats, agreed: Floats, traffic: Floats) -> tuple[int, float, float]:
-    """Find the number of last days whose flags stand out most. Give it, the flags that would be usual, and a z.
-
-    More fraud of the usual kind raises all flags alike, so the usual count follows the traffic or the flags on which
-    the models agree, whichever gives more.
-    """
-    latest = np.arange(1, min(LATEST_DAYS, len(flags) - FEWEST_EARLIER_DAYS) + 1)
-    from_the_end = np.stack([flags, agreed, traffic])[:, ::-1].cumsum(1)
-    (now, before), *bases = ((sums[latest - 1], sums[-1] - sums[latest - 1]) for sums in from_the_end)
-    scale = np.maximum(*(ratio(*base) for base in bases))
-    usual = (before + 1) * scale
-    # Days differ by more than Poisson noise. Successive differences measure that, and a lasting change barely moves
-    # them. The median of their squares is 0.91 times the variance.
-    residuals = flags - traffic * flags.sum() / traffic.sum()
-    dispersion = max(float(np.median(np.diff(residuals) ** 2) / 0.91 / max(np.median(flags), 1)), 1)
-    # The square root makes the variance of a count one, whatever its size.
-    z = 2 * (np.sqrt(now) - np.sqrt(usual)) / np.sqrt(dispersion * (1 + scale))
-    best = int(z.argmax())
-    return int(latest[best]), float(usual[best]), float(z[best])
 
 
 def failures(case: Case) -> Finding:

@@ -37,7 +37,7 @@ BACKWARDS_BY, BACKWARDS_AT = 0.05, 3.0
 # if the labels fit a loss that would turn the verdict better than they fit none.
 STEP_AT, CERTAIN_STEP_AT, POSSIBLE_STEP_AT = 2.3, 4.0, 1.5
 # So many frauds outside the champion's flags make it suspect if there are none among them; and the other way round.
-SUSPECT_FROM, ALL_CAUGHT_FROM = 20, 100
+SUSPECT_FROM, ALL_CAUGHT_FROM, FEWEST_AT_THE_THRESHOLD = 20, 100, 8
 # Flags count as a cut through the ranking if this share of them are among twice as many top scores.
 LIKE_A_THRESHOLD, NEAR_THE_TOP = 0.95, 2
 
@@ -86,7 +86,7 @@ def jump(case: Case) -> Finding:
     steps = {model: step_at_threshold(each) if _is_a_cut(each) else None for model, each in profiles.items()}
     found = [
         _no_fraud_in_flags(case),
-        _fraud_only_in_flags(case),
+        _fraud_only_in_flags(case, profiles[champion]),
         *(_step(case, model, step, most_that_is_lost(profiles[model])) for model, step in steps.items() if step),
         *(_shortfall(case, model, rankings[case.other(model)].split_by(model)) for model in case.models),
         *(_dip(case, model, profile) for model, profile in profiles.items()),
@@ -199,11 +199,13 @@ def _no_fraud_in_flags(case: Case) -> Symptom | None:
     return replace(_flags_lose_labels(case, champion, Step(-inf, 0.0)), seen=seen, taints=True)
 
 
-def _fraud_only_in_flags(case: Case) -> Symptom | None:
-    """A champion that flags next to nothing but fraud may really have caught it all. No other does."""
+def _fraud_only_in_flags(case: Case, profile: Profile) -> Symptom | None:
+    """A champion may really have caught it all, if its flags are nearly all fraud or its lowest ones have none."""
     champion, flagged = case.models[0], case.frauds["champion_flag"].filter(~case.frauds["drawn"])
     flags = transactions_in(case.trial.within(case.cells).filter("champion_flag"))
-    if not (flagged.all() and ALL_CAUGHT_FROM <= len(flagged) < 0.9 * flags):
+    in_lowest_flags = profile.labels[profile.payments[:, 1] > 0, 1][-2:].sum()
+    runs_on = in_lowest_flags >= FEWEST_AT_THE_THRESHOLD and profile.payments[:, 0].sum() >= flags / 2
+    if not (flagged.all() and runs_on and ALL_CAUGHT_FROM <= len(flagged) < 0.9 * flags):
         return None
     return Symptom(
         f"All {len(flagged):,} labelled frauds are among the flags of {champion.name}.",
