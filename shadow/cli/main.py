@@ -9,6 +9,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from shadow.cli import commands
@@ -17,6 +18,7 @@ from shadow.errors import ShadowError
 from shadow.masking import mask
 
 
+@cache
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="shadow", description="Score payments with a champion and its challengers, and compare them."
