@@ -4,8 +4,9 @@ import shlex
 from pathlib import Path
 
 from shadow.analysis.report.content import Report
-from shadow.reports.chapters import document
+from shadow.reports.chapters.changes import still_open
 from shadow.reports.chapters.schemes import forecasts, outlook
+from shadow.reports.chapters.verdict import verdicts
 from shadow.reports.terminal import wrapped
 from shadow.simulation.production import Scenario
 
@@ -13,8 +14,7 @@ from shadow.simulation.production import Scenario
 def last_screen(report: Report, scenario: Scenario, page: Path, settings_file: Path) -> str:
     """Give the verdict, the saving, the incidents and where to go next, beside the truth that was planted."""
     world, shadow = scenario.world, f"shadow -c {shlex.quote(str(settings_file))}"
-    verdict = next(part for part in document(report, "verdict").chapters[0].sections if part.tone != "warning")
-    incidents = [event.title for event in report.history.incidents if not event.ended_on] if report.history else []
+    (verdict,) = verdicts(report).values()
     truth = (
         f"All of this data is simulated, so the truth is known: the challenger would save "
         f"{scenario.monthly_saving:,.0f} EUR a month, and for the last {min(world.creep_days, world.days)} days a "
@@ -22,7 +22,7 @@ def last_screen(report: Report, scenario: Scenario, page: Path, settings_file: P
     )
     blocks = [
         [verdict.title, *verdict.paragraphs],
-        [f"Open incident: {title}" for title in incidents] or ["No incident is open."],
+        [f"Open incident: {event.title}" for event in still_open(report)] or ["No incident is open."],
         [f"{outlook(report.schemes)} {forecasts(report.schemes)}"] if report.schemes else [],
         [truth],
     ]

@@ -12,7 +12,7 @@ from litestar.params import FromPath, MultipartBody, URLEncodedBody
 
 from shadow import limits
 from shadow.errors import InputError
-from shadow.reports.chapters.verdict import HEADLINES
+from shadow.reports.chapters.verdict import verdicts
 from shadow.services import promote as promotions
 from shadow.services.review import draw_sample
 from shadow.store.models.roles import read_promotions, standing, who_decides, with_roles
@@ -141,7 +141,7 @@ def _page(database: Database, cache: QueryCache, access: Access, request: AnyReq
         current=current,
         form=form,
         report=report,
-        headlines=HEADLINES,
+        verdicts=verdicts(report),
         objections={name: promotions.objection(report, name) for name in report.comparisons},
         roles=who_decides(settings),
         history=history,

@@ -307,6 +307,9 @@ def test_an_issued_report_has_its_date_and_its_incident_on_top_and_can_be_saved_
     page.locator('a[href^="/reports/weekly/"]').first.click()
     text = page.locator("main").inner_text()
     assert text.startswith(f"Issued on {ago(0)}")
+    assert re.search(r"incidents? (is|are) open", page.locator("p.summary").last.inner_text())
+    assert page.locator("h2").all_inner_texts()[:2] == ["Verdict", "Open incidents"]
+    expect(page.locator("#incidents tr", has_text="wallet").first).to_contain_text(ago(CREEP_DAYS))
     download = saved(page, page.get_by_role("link", name="Save"))
     assert re.fullmatch(r"weekly-[\d-]+\.html", download.suggested_filename)
     assert ("Issued on" in (copy := download.path().read_text()), "<script" in copy) == (True, False)
@@ -333,6 +336,7 @@ def test_a_meeting_promotes_and_rolls_back_and_the_pages_follow(visit, site):
     expect(page.locator("#verdict")).to_contain_text("Promote v2")
     page.locator("main").get_by_role("link", name="Decide").click()
     expect(page.locator("main form")).to_have_count(0)
+    expect(page.locator("article h3")).to_contain_text("Promote v2: switching saves about")
     sign_in(page, site)
     page.locator("summary", has_text="Promote v2").click()
     page.get_by_label("Your name").fill("fraud lead")

@@ -100,6 +100,21 @@ def test_the_wait_is_counted_from_the_labels_date():
     assert f"That is until {on(208)}." in opening(weekly(evidence_of(rows, 200), None))
 
 
+def test_where_chargebacks_lag_the_wait_is_for_them():
+    rows = payments(1, DAYS, BETTER).filter(pl.col("day") >= on(DAYS - 20))
+    report = weekly(evidence_of(rows, DAYS - 5), None)
+    wait = report.comparisons["challenger"].verdict.days_left
+    assert f"That is until the chargebacks reach {on(DAYS - 5 + wait)}." in opening(report)
+    assert f"The chargebacks reach only {on(DAYS - 5)}." in " ".join(render(report, "text").split())
+
+
+def test_an_open_verdict_does_not_lead_with_an_estimate_that_may_be_chance():
+    report = weekly(evidence_of(payments(1, DAYS, EQUAL), 200), Costs(false_positive=15))
+    assert "anything from a loss of" in opening(report)
+    assert "interval" not in opening(report)
+    assert report.comparisons["challenger"].verdict.reason in " ".join(render(report, "text").split())
+
+
 def test_a_better_challenger_is_named_where_it_is_blind():
     rows = payments(1, DAYS, BETTER)
     blind = pl.col("fraud") & ((pl.col("segment:channel") == "pos") | (pl.col("amount") < 10))

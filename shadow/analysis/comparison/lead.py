@@ -54,8 +54,9 @@ class Lead:
             other.name,
             frauds,
             share,
-            f"This assumes that the frauds of both models are reported alike. {leader.name} would lose its lead if "
-            f"about {counted(frauds, 'fraud')} that only {other.name} stops had gone unseen, or {share:.0%} of them.",
+            f"The comparison assumes that both models' frauds are reported alike. {leader.name} would lose its lead if "
+            f"about {counted(frauds, 'fraud')} that only {other.name} stops had gone unseen. That would be {share:.0%} "
+            f"of all the frauds that only {other.name} stops.",
         )
 
     def _own(self, model: Model) -> pl.DataFrame:

@@ -89,12 +89,13 @@ def finding(outcome: Decision, value: float, low: float, high: float, margin: fl
     """Say what the interval shows, in one sentence."""
     size = f"{abs(100 * value):.1f}"
     found = (
-        f"{'saves' if value >= 0 else 'adds'} {size}% of what all fraud would cost if none were stopped"
+        f"{'saves' if value >= 0 else 'costs an extra'} {size}% of what all fraud would cost if none were stopped"
         if basis != "recall"
         else f"catches {size} points {'more' if value >= 0 else 'less'} of the fraud"
     )
     terms = "With each model acting by its own rules" if basis == "policies" else "With as many flags as the champion"
-    found = f"{terms}, it {found} (interval {points(low)} to {points(high)})"
+    interval = "interval of the saving" if basis != "recall" and value < 0 else "interval"
+    found = f"{terms}, it {found} ({interval} {points(low)} to {points(high)})"
     if outcome != "not_yet":
         return f"{found}."
     return f"{found}, which does not yet show a lead of {100 * margin:g} point{'s' * (margin != 0.01)} either way."

@@ -46,9 +46,11 @@ def document(report: Report, *names: str) -> Document:
         window = WINDOWS.get(report.kind, "These days")
         titles |= {name: f"{window}: {titles[name].lower()}" for name in OF_THE_WINDOW}
         since = min(each.first for each in report.comparisons.values() if each.first)
-        traffic = f"{window} had {counted(report.transactions, 'transaction')}." if report.transactions else summary
+        traffic = f"{window} had {counted(report.transactions, 'payment')}." if report.transactions else summary
         summary = f"{traffic} The verdict goes further back, to {since}."
     summary += f" Labels as of {report.as_of}." if report.as_of else ""
+    if not names and (still_open := changes.still_open(report)):
+        summary += f" {counted(len(still_open), 'incident')} {'is' if len(still_open) == 1 else 'are'} open."
     days = f", {span(report.first, report.last)} ({report.timezone})" if report.first else ""
     chapters = [Chapter(name, titles[name], list(CHAPTERS[name][1](report))) for name in names or CHAPTERS]
     return Document(TITLES[report.kind] + days, summary, [chapter for chapter in chapters if chapter.sections])
@@ -61,6 +63,6 @@ def message(report: Report) -> tuple[str, str]:
     for section in page.chapters[0].sections:
         lines += [" ".join([section.title, *section.paragraphs])] if section.paragraphs else []
     if report.history:
-        still_open = sum(event.ended_on is None for event in report.history.incidents)
-        lines += [f"{counted(still_open, 'open incident')}.", f"In full: {report.history.command} --output review.html"]
+        lines.append(f"{counted(len(changes.still_open(report)), 'open incident')}.")
+        lines.append(f"In full: {report.history.command} --output review.html")
     return page.title, "\n".join(lines)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shadow.analysis.report.content import Previous, Report
+from shadow.analysis.report.content import Event, Previous, Report
 from shadow.reports.document import Row, Section, cell
 from shadow.reports.wording import VERDICTS, span
 
@@ -20,16 +20,20 @@ def sections(report: Report) -> Iterator[Section]:
     if history.promotions:
         lines = [f"{event.day}: {event.title}. {event.text}".strip() for event in history.promotions]
         yield Section("Changes of champion", lines)
-    if all(event.ended_on for event in history.incidents):
+    if not still_open(report):
         yield Section("", ["No open incident is on record. `shadow alerts` looks for new ones."])
     yield Section("", ["To make this report again:"], command=history.command)
 
 
+def still_open(report: Report) -> list[Event]:
+    return [event for event in report.history.incidents if event.ended_on is None] if report.history else []
+
+
 def open_incidents(report: Report) -> Iterator[Section]:
-    if report.history and (still_open := [event for event in report.history.incidents if event.ended_on is None]):
-        rows = ([str(event.began or event.day), event.title] for event in still_open)
+    if incidents := still_open(report):
+        rows = ([str(event.began or event.day), event.title] for event in incidents)
         yield Section(table=[["Since", "Incident"], *rows], tone="prose")
-        for event in still_open[-MOST_IN_FULL:]:
+        for event in incidents[-MOST_IN_FULL:]:
             yield Section(f"In full: {event.title}", event.text.splitlines(), depth="folded")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from shadow.analysis.comparison.verdict import Check
+from shadow.analysis.comparison.verdict import Check, Verdict
 from shadow.analysis.report.content import Report
 from shadow.config.review import CheckName
 from shadow.domain.figure import counted
@@ -29,19 +29,21 @@ def sections(report: Report) -> Iterator[Section]:
         verdict = comparison.verdict
         if not verdict.checks:
             continue
-        failed, tried = verdict.failed_checks, counted(len(verdict.checks), "check")
+        failed = verdict.failed_checks
         paragraphs = [f"{check.found} {check.cause} Next: {check.next_step}" for check in failed]
-        paragraphs += [verdict.tipping_point.sentence] if verdict.tipping_point and not failed else []
-        title = (
-            f"{name}: the evidence fails {len(failed)} of {tried}."
-            if failed
-            else f"{name}: the evidence passes {tried}."
-        )
-        yield Section(title, paragraphs, tone="warning" if failed else "")
+        if verdict.tipping_point and not failed:
+            is_open = verdict.outcome in ("not_yet", "unknowable")
+            paragraphs.append("The lead so far decides nothing. " * is_open + verdict.tipping_point.sentence)
+        yield Section(f"{name}: the evidence {tally(verdict)}.", paragraphs, tone="warning" if failed else "")
         untried = [each for each in QUESTIONS if each not in {check.name for check in verdict.checks}]
         footnotes = [f"These do not apply, or have too few labels to go on: {', '.join(untried)}."] if untried else []
         table = [["Check", "Result", "What it found"], *map(_row, verdict.checks)]
         yield Section(f"Each check for {name}", table=table, footnotes=footnotes, tone="prose", depth="folded")
+
+
+def tally(verdict: Verdict) -> str:
+    failed, tried = len(verdict.failed_checks), counted(len(verdict.checks), "check")
+    return f"fails {failed} of {tried}" if failed else f"passes {tried}"
 
 
 def _row(check: Check) -> Row:

@@ -47,7 +47,8 @@ def sections(report: Report) -> Iterator[Section]:
         table.append([title, *(_latency(result.latency, limit) for result in results)])
     shown = [*(name for _, name, _ in ROWS), *RANKING]
     footnotes = [*what_flags_are(report), *_why_unknown(report, shown, columns)]
-    yield Section(live_title(report), table=table, footnotes=footnotes, tone="half")
+    has_neighbour = len(report.models) <= 2 and not report.verdict_has_other_days
+    yield Section(live_title(report), table=table, footnotes=footnotes, tone="half" if has_neighbour else "compact")
     if not report.verdict_has_other_days:
         yield from (section for name in report.comparisons for section in judged_table(report, name))
     for name, comparison in report.comparisons.items():

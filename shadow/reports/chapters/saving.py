@@ -20,7 +20,7 @@ def money_headline(verdict: Verdict, switch: Switch | None, name: str, champion:
     if verdict.outcome == "promote" and saving.low > 0:
         return f"Promote {name}: switching saves {_monthly(saving, switch.currency)}."
     if verdict.outcome == "keep" and saving.high < 0:
-        return f"Keep {champion}: switching to {name} would cost {_monthly(saving, switch.currency)}."
+        return f"Keep {champion} as champion: switching to {name} would cost {_monthly(saving, switch.currency)}."
     return None
 
 

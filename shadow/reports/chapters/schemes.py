@@ -69,19 +69,20 @@ def warning(programme: Programme) -> str:
     months, name = (programme.this_month, programme.next_month), programme.name
     earlier = programme.last_month
     before = f"{name} was {_at(earlier)}, over {_limit(earlier)}. " if earlier.standing == "over" else ""
+    subject = f"{before}It" if before else name
     for standing, words in (("over", "over"), ("close", "close to"), ("possible", "and could reach")):
         for month in months:
             if month.standing == standing:
-                return f"{before}{name} is forecast {_at(month)}, {words} {_limit(month)}."
+                return f"{subject} is forecast {_at(month)}, {words} {_limit(month)}."
     for month in months:
         if month.standing == "unknown":
-            return f"{before}{name} cannot be forecast for {month.first:%B}. {month.ratio.reason}"
+            return f"{subject} cannot be forecast for {month.first:%B}. {month.ratio.reason}"
         if month.limit and (month.ratio.value or 0) >= month.limit.ratio:
             return (
-                f"{before}{name} is forecast {_at(month)}. That is over {_percent(month.limit)}, but the programme "
+                f"{subject} is forecast {_at(month)}. That is over {_percent(month.limit)}, but the programme "
                 f"begins only at {month.limit.cases:,} cases."
             )
-    return before and f"{before}It is forecast to be back under it."
+    return before and f"{subject} is forecast to be back under it."
 
 
 def _at(month: Month) -> str:

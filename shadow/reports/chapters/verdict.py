@@ -10,17 +10,19 @@ from shadow.analysis.metrics.definitions import NO_COSTS
 from shadow.analysis.report.content import Report
 from shadow.analysis.report.switch import DailyLoad, Switch
 from shadow.domain.figure import counted
+from shadow.reports.chapters import checks
 from shadow.reports.chapters.head_to_head import as_judged, judged_table, live_title, tile, tiles, what_flags_are
 from shadow.reports.chapters.saving import money_headline, saving_sentence, split_sentence, weak_spots_sentence
+from shadow.reports.chapters.trust import share_reported
 from shadow.reports.charts import Axis, Chart, Series
 from shadow.reports.document import Cell, Row, Section, Tile, cell, in_points, signed, why_unknown
 from shadow.reports.wording import dated, number
 
 HEADLINES = {
     "promote": "Promote {challenger}: it is better than {champion}.",
-    "keep": "Keep {champion}: {challenger} should not replace it.",
+    "keep": "Keep {champion} as champion: {challenger} should not replace it.",
     "not_yet": "Not yet: the evidence does not decide between {champion} and {challenger}.",
-    "unknowable": "Unknowable: these labels cannot decide between {champion} and {challenger}.",
+    "unknowable": "Unknowable: the labels and settings cannot decide between {champion} and {challenger}.",
 }
 GATES = {
     "max_fpr": ("False-positive rate", "fpr"),
@@ -47,11 +49,13 @@ def sections(report: Report) -> Iterator[Section]:
         yield Section(f"There is no challenger to compare {report.champion} with.", tone="not_yet")
     if len(report.winners) > 1:
         yield _ranking(report)
-    for name in dict.fromkeys([*report.winners, *report.comparisons]):
+    for name, verdict in verdicts(report).items():
         comparison = report.comparisons[name]
-        yield _verdict(report, name, comparison)
+        yield verdict
         if switch := report.switches.get(name):
-            yield _grounds(report, name, switch)
+            grounds = _grounds(report, name, switch)
+            # Beside a winner, the others' figures would only push the rest of the page down.
+            yield replace(grounds, depth="charted") if report.winners and name not in report.winners else grounds
         for section in judged_table(report, name) if report.verdict_has_other_days else ():
             yield replace(section, title=f"All the figures behind the verdict on {name}", tone="", depth="folded")
         if gates := comparison.verdict.gates:
@@ -69,6 +73,11 @@ def sections(report: Report) -> Iterator[Section]:
         yield Section(live_title(report), tiles=tiles(report, columns))
 
 
+def verdicts(report: Report) -> dict[str, Section]:
+    """Word the verdict on each challenger, the winners first."""
+    return {name: _verdict(report, name, report.comparisons[name]) for name in [*report.winners, *report.comparisons]}
+
+
 def _ranking(report: Report) -> Section:
     label, style = LEADS[report.ranked_by]
     table: list[Row] = [["Challenger", "Rank", label]]
@@ -84,17 +93,21 @@ def _verdict(report: Report, name: str, comparison: Comparison) -> Section:
     in_money = money_headline(verdict, switch, name, report.champion)
     if name in report.winners[1:]:
         headline, in_money = f"{name} is better than {report.champion} too, but ranks below {report.winners[0]}.", None
-    paragraphs, footnotes = ([], [verdict.reason]) if in_money else ([verdict.reason], [])
+    # Where money says it all, the statistical finding is the small print. An estimate in it would read as a promise.
+    saving = verdict.monthly_saving
+    is_too_wide = saving.low is not None and saving.high is not None and saving.low <= 0 <= saving.high
+    money_says_it = in_money or (switch and is_too_wide and verdict.outcome == "not_yet" and not verdict.failed_checks)
+    paragraphs, footnotes = ([], [verdict.reason]) if money_says_it else ([verdict.reason], [])
     if switch:
         paragraphs += ["" if in_money else saving_sentence(verdict, switch), split_sentence(verdict, switch)]
         paragraphs += [weak_spots_sentence(switch.weak_spots, name, report.champion)] if switch.weak_spots else []
     if verdict.next_step:
         paragraphs.append(f"Next: {verdict.next_step}{_until(report, verdict.days_left)}")
-    if verdict.monthly_saving.reason == NO_COSTS:
+    if saving.reason == NO_COSTS:
         footnotes.append("Set [costs] in the settings to see what a switch is worth in money.")
-    elif verdict.monthly_saving.low is None and report.trust and verdict.outcome in ("promote", "keep"):
-        footnotes.append(f"What a switch is worth in money is unknown. {verdict.monthly_saving.reason}")
-    charts = _interval(report, name, comparison, switch if in_money else None)
+    elif saving.low is None and report.trust and verdict.outcome in ("promote", "keep"):
+        footnotes.append(f"What a switch is worth in money is unknown. {saving.reason}")
+    charts = _interval(report, name, comparison, switch if money_says_it else None)
     return Section(in_money or headline, list(filter(None, paragraphs)), (), footnotes, charts, tone=verdict.outcome)
 
 
@@ -102,19 +115,23 @@ def _until(report: Report, days_left: int | None) -> str:
     """Count from the labels' date, as a report on past days has the chargebacks that came since."""
     if not (report.last and days_left):
         return ""
-    start = max(report.last, (report.trust and report.trust.labels_through) or report.last)
-    return f" That is until {start + timedelta(days_left)}."
+    through = (report.trust and report.trust.labels_through) or report.last
+    end = through + timedelta(days_left)
+    return f" That is until {end}." if through >= report.last else f" That is until the chargebacks reach {end}."
 
 
 def _grounds(report: Report, name: str, switch: Switch) -> Section:
     comparison, grounds = report.comparisons[name], switch.grounds
     days = f"{counted(grounds.days, 'day')}, " if comparison.first else ""
     sentences = [f"{days}{counted(grounds.transactions, 'payment')} and {counted(grounds.frauds, 'known fraud')}."]
-    if report.trust and grounds.labels_in is None:
-        sentences.append("It is not known what share of their fraud has been reported so far.")
-    elif report.trust and grounds.labels_in is not None and grounds.labels_in < 1:
-        share = min(grounds.labels_in, 0.99)
-        sentences.append(f"About {share:.0%} of their fraud has been reported so far, and the rest is estimated.")
+    if report.trust and (share := grounds.labels_in) != 1:
+        rest = "" if share is None else ", and the rest is estimated"
+        sentences.append(f"{share_reported(share)} of their fraud has been reported so far{rest}.")
+    through = report.trust and report.trust.labels_through
+    if through and comparison.last and through < comparison.last:
+        sentences.append(f"The chargebacks reach only {through}.")
+    if comparison.verdict.checks:
+        sentences.append(f"The evidence {checks.tally(comparison.verdict)}.")
     notes = what_flags_are(report)
     if (volume := comparison.equal_volume) and comparison.at_equal_volume:
         tie = f", counting {volume.tie_share:.1%} of the scores tied there" if volume.tie_share < 1 else ""
@@ -138,7 +155,7 @@ def _grounds(report: Report, name: str, switch: Switch) -> Section:
 def _operations(report: Report, name: str, switch: Switch) -> Iterator[Tile]:
     comparison, workloads = report.comparisons[name], switch.workloads
     if comparison.as_they_stand and (approvals := comparison.approval_rate_difference).basis != "unknown":
-        yield tile(report, "Approval rate, points gained", {name: signed("small_points", approvals)})
+        yield tile(report, "Change in approval rate, points", {name: signed("small_points", approvals)})
     if any(load.reviews.peak for load in workloads.values()):
         yield tile(report, "Review queue, a day", {model: _load(load.reviews) for model, load in workloads.items()})
     elif workloads:
