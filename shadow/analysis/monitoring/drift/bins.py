@@ -3,8 +3,9 @@
 Bins of equal width would not do: one large amount puts all others into the first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import polars as pl
@@ -37,14 +38,14 @@ class Bins:
         return int(np.count_nonzero(np.bincount(np.concatenate([self.current, self.reference]))))
 
 
-def bins(current: pl.Series, reference: pl.Series, new: tuple[pl.Series, pl.Series]) -> Bins:
+def bins(current: pl.Series, reference: pl.Series, new: Callable[[], tuple[pl.Series, pl.Series]]) -> Bins:
     """Neither column may be empty or hold nulls. Numbers that take few values count as categories.
 
     `new` marks each column's values that no other day of the reference has.
     """
-    if reference.dtype == pl.String or reference.n_unique() <= MOST_CATEGORIES:
-        return _categories(current, reference, new)
-    ordered = np.sort(reference.to_numpy())
+    ordered = None if reference.dtype == pl.String else np.sort(reference.to_numpy())
+    if ordered is None or np.count_nonzero(ordered[1:] != ordered[:-1]) < MOST_CATEGORIES:
+        return _categories(current, reference, new())
     edges = np.unique(ordered[(DECILES * len(ordered)).astype(int)])
     # A value that many share, such as 0 or a cap, gets a bin to itself.
     shared = np.searchsorted(ordered, edges, "right") - np.searchsorted(ordered, edges) >= len(ordered) / 20
@@ -60,8 +61,9 @@ def on_levels(current: pl.Series, reference: pl.Series) -> list[pl.Series]:
     Whole numbers stay apart, as they may be counts or codes.
     """
     ordered = np.sort(reference.to_numpy())
-    distinct, counts = np.unique(ordered, return_counts=True)
-    levels = distinct[counts >= max(LEVEL_SHARE * len(ordered), NAMED_FROM)]
+    # In order, a value that comes n times is still there n - 1 places on.
+    later = ordered[ceil(max(LEVEL_SHARE * len(ordered), NAMED_FROM)) - 1 :]
+    levels = np.unique(later[later == ordered[: len(later)]])
     if not levels.any():
         return [current, reference]
     gaps = np.diff(levels, prepend=-np.inf, append=np.inf)

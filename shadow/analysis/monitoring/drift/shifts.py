@@ -34,8 +34,8 @@ class Pair:
     current: pl.Series
     reference: pl.Series
     """Both without nulls. The reference is empty if it holds another type."""
-    new: tuple[pl.Series, pl.Series]
-    """For each of those values, whether no other day of the reference has it."""
+    new: Callable[[], tuple[pl.Series, pl.Series]]
+    """Says for each of those values whether no other day of the reference has it. Slow, and only categories need it."""
     missing: float
     reference_missing: float
     rows: tuple[int, int]
@@ -51,22 +51,23 @@ def pair(column: str, day: Sample, reference: Sequence[Sample], same_weekday: bo
     """With `same_weekday`, the reference's other days count only for which values are known."""
     today = day.values[column]
     alike = {each.day: each.values[column] for each in reference if each.values[column].dtype == today.dtype}
-    history = pl.concat(
-        values.drop_nulls().to_frame("value").with_columns(day=when)
-        for when, values in {day.day: today.clear(), **alike}.items()
-    )
-    sides = today.drop_nulls(), history["value"]
+    sides = today.drop_nulls(), pl.concat([today.clear(), *alike.values()], rechunk=True).drop_nulls()
     current, pooled = comparable(sides) if today.dtype == pl.String else on_levels(*sides)
-    history = history.with_columns(value=pooled).with_columns(new=pl.col("day").n_unique().over("value") == 1)
-    if same_weekday:
-        reference = [each for each in reference if each.day.weekday() == day.day.weekday()]
-        history = history.filter(pl.col("day").dt.weekday() == day.day.isoweekday())
+    reference = [each for each in reference if not same_weekday or each.day.weekday() == day.day.weekday()]
+    sizes, days = [values.count() for values in alike.values()], {each.day for each in reference}
+    compared = pl.Series(np.repeat(np.array([each in days for each in alike], np.bool_), sizes))
+
+    def new() -> tuple[pl.Series, pl.Series]:
+        history = pl.DataFrame({"value": pooled, "day": np.repeat(np.arange(len(sizes)), sizes)})
+        on_one_day = history.select(pl.col("day").n_unique().over("value") == 1).to_series()
+        return ~current.is_in(pooled.implode()), on_one_day.filter(compared)
+
     before = [each.values[column] for each in reference]
     rows = sum(map(len, before))
     return Pair(
         current,
-        history["value"],
-        (~current.is_in(pooled.implode()), history["new"]),
+        pooled.filter(compared),
+        new,
         today.null_count() / len(today),
         sum(values.null_count() for values in before) / rows,
         (len(today), rows),
