@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Engine
 
-from shadow.analysis.monitoring.creep.pools import LATEST_DAYS, Flags, Split
+from shadow.analysis.monitoring.creep.pools import MOST_USUAL_DAYS, Flags, Split
 from shadow.analysis.shared_traits import Trait, shared_traits
 from shadow.config import Settings
 from shadow.store.database import snapshot
@@ -28,7 +28,7 @@ def shared_by_extra(engine: Engine, settings: Settings, flags: Flags) -> list[Sh
     with snapshot(engine) as connection:
         # A day of the reporting time zone can lie in two of UTC.
         rows, usual_rows = sample_features(
-            connection, settings, flags.rows, flags.on_like_days, most_days=2 * LATEST_DAYS
+            connection, settings, flags.rows, flags.on_like_days, most_days=2 * MOST_USUAL_DAYS
         )
     sample, shared = replace(flags, rows=rows, usual_rows=usual_rows), []
     for trait in shared_traits(rows, usual_rows):

@@ -108,7 +108,7 @@ def draw_for_incident(
         path = path or Path(f"review-incident-{number}-{sample}.xlsx")
         instructions = _write_sheet(settings, path, sample, drawn, hidden)
     usual = int(drawn["is_control"].sum())
-    mixed_in = f" {usual:,} from before it are mixed in, as no labels say how many of the usual flags are fraud."
+    mixed_in = f" {usual:,} from before it are mixed in, as too few of the usual flags have a label."
     return (
         f"Drew {counted(len(drawn) - usual, 'flag')} of incident {number} from {span(*days)}, mostly where its extra "
         f"flags are.{mixed_in * bool(usual)}\n{instructions}"
@@ -134,7 +134,7 @@ def _splits(engine: Engine, settings: Settings, incident: Incident) -> list[Spli
                 if excess.opened == incident.opened_on:
                     flags = all_flags(period, model, excess)
                     by_traits = [each.split for each in shared_by_extra(engine, settings, flags)]
-                    return [*splits(period, model, counts, excess, flags), *by_traits]
+                    return splits(period, model, counts, excess, flags, by_traits)
     raise InputError(
         f"Later traffic or settings have changed incident {incident.id}. Run `shadow alerts` for those that stand now."
     )

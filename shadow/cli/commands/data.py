@@ -195,7 +195,7 @@ def review(args: Namespace) -> None:
 
     It writes a spreadsheet. Filled in, wholly or in part, that goes back through `shadow labels`, and each answer
     counts for the transactions that it stands for. With no dates it covers the days since the last sample, up to a
-    week.
+    week. With --incident it draws from a rise in flags instead, and the answers say only whether that is fraud.
     """
     from shadow.services.review import WRITERS, draw_for_incident, draw_sample
 

@@ -1,7 +1,7 @@
 """The flags of a rise as rows, beside usual ones, and the pools among them from which a review can be drawn."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -19,6 +19,8 @@ from shadow.domain.model import Model
 
 LATEST_DAYS = 7
 FEWEST_FLAGS = 30
+# Where a week has few usual flags, more days are taken to compare with. Each day's features have to be read whole.
+ENOUGH_USUAL_FLAGS, MOST_USUAL_DAYS = 600, 28
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class Flags:
 
     @property
     def on_like_days(self) -> pl.DataFrame:
-        """The usual rows of the last few days with the rise's weekdays, as a weekend's flags differ from a Monday's."""
+        """The usual rows of the last days with the rise's weekdays, as a weekend's flags differ from a Monday's."""
         day = pl.col("day")
         rows = self.usual_rows.filter(day.dt.weekday().is_in(self.rows["day"].dt.weekday().unique().implode()))
-        return rows.filter(day.rank("dense", descending=True) <= LATEST_DAYS)
+        age = day.rank("dense", descending=True)
+        is_needed = day.rank("min", descending=True) <= ENOUGH_USUAL_FLAGS
+        return rows.filter((age <= LATEST_DAYS) | (is_needed & (age <= MOST_USUAL_DAYS)))
 
 
 Split = Sequence[Flags]
@@ -62,28 +66,36 @@ def all_flags(period: Period, model: Model, excess: Excess) -> Flags:
     return Flags(Pool(len(latest), sum(excess.usual_by_day[day] for day in days)), latest, usual_rows)
 
 
-def splits(period: Period, model: Model, counts: Counts, excess: Excess, flags: Flags) -> Iterator[Split]:
-    """Give the flags whole, and split by whether a second model raises them too. Each pool has its labels."""
+def splits(
+    period: Period, model: Model, counts: Counts, excess: Excess, flags: Flags, by_traits: Sequence[Split]
+) -> list[Split]:
+    """Give the flags whole, by whether a second model raises them too, and `by_traits`. Each pool has its labels."""
     chart = counts.charts.index(excess.segment) if excess.segment else 0
 
-    def part(chosen: pl.Expr, latest: pl.DataFrame, usual: pl.DataFrame) -> Flags:
+    def with_labels(part: Flags) -> Flags:
+        usual = flags.usual_rows.join(part.usual_rows, on=["id", "time"], how="semi")
+        caught = caught_frauds(period, model, counts, chart, pl.col("id").is_in(usual["id"].implode()))
+        days = (usual["day"] - counts.first).dt.total_days().to_numpy()
+        frauds, exposure = float(caught.frauds[np.unique(days)].sum()), float(caught.share[days].sum())
+        pool = replace(part.pool, usual_frauds=frauds / caught.run, usual_good=max(exposure - frauds, 0) / caught.run)
+        return replace(part, pool=pool)
+
+    options = [[flags], *_by_agreement(period, excess, flags), *by_traits]
+    return [[with_labels(part) for part in split] for split in options]
+
+
+def _by_agreement(period: Period, excess: Excess, flags: Flags) -> Iterator[Split]:
+    if not excess.agreement:
+        return
+    other = period.evidence.model(excess.agreement.witness)
+    # Shares are taken of the rows that its present version scored.
+    scored = is_flagged(other).is_not_null() & (pl.col("day") >= (other.since or date.min))
+    latest, usual = flags.rows.filter(scored), flags.usual_rows.filter(scored)
+
+    def part(chosen: pl.Expr) -> Flags:
         rows, usual_rows = latest.filter(chosen), usual.filter(chosen)
-        caught = caught_frauds(period, model, counts, chart, chosen)
-        days, all_days = ((each["day"] - counts.first).dt.total_days().to_numpy() for each in (usual_rows, usual))
-        frauds, exposure = float(caught.frauds[np.unique(all_days)].sum()), float(caught.share[days].sum())
-        pool = Pool(
-            flags.pool.seen * len(rows) / max(len(latest), 1),
-            flags.pool.usual * (len(usual_rows) / len(usual) if len(usual) else 1),
-            frauds / caught.run,
-            max(exposure - frauds, 0) / caught.run,
-        )
+        pool = Pool(flags.pool.seen * len(rows) / len(latest), flags.pool.usual * len(usual_rows) / len(usual))
         return Flags(pool, rows, usual_rows)
 
-    yield [part(is_flagged(model), flags.rows, flags.usual_rows)]
-    if excess.agreement:
-        other = period.evidence.model(excess.agreement.witness)
-        # Shares are taken of the rows that its present version scored.
-        scored = is_flagged(other).is_not_null() & (pl.col("day") >= (other.since or date.min))
-        latest, usual = flags.rows.filter(scored), flags.usual_rows.filter(scored)
-        if min(len(latest), len(usual)) >= FEWEST_FLAGS:
-            yield [part(chosen, latest, usual) for chosen in (~is_flagged(other), is_flagged(other))]
+    if min(len(latest), len(usual)) >= FEWEST_FLAGS:
+        yield [part(~is_flagged(other)), part(is_flagged(other))]
