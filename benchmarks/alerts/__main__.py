@@ -58,11 +58,13 @@ REVIEWED = [
     ("FPR +50%", replace(CAUSE, creep=0.5), {}, "creep", 0.9),
     ("One segment's own FPR +50%", replace(CAUSE, **OWN_FPR), {}, "creep", 0.9),
     ("FPR +50%, in both models", replace(CAUSE, creep=0.5, creep_shared=0.85), {}, "creep", None),
-    ("The missed attack, no labels (45 reviews)", replace(CAUSE, **MISSED), {"labels": False}, "attack", None),
-    ("FPR +50%, no labels (45 reviews)", replace(CAUSE, creep=0.5), {"labels": False}, "creep", None),
+    ("The attack that it mostly misses, no labels", replace(CAUSE, **MISSED), {"labels": False}, "attack", None),
+    ("FPR +50%, no labels", replace(CAUSE, creep=0.5), {"labels": False}, "creep", None),
     ("Fraud +100%, no second model", replace(CAUSE, attack=1), {"witness": False}, "attack", None),
     ("FPR +50%, no second model", replace(CAUSE, creep=0.5), {"witness": False}, "creep", None),
+    ("Fraud +100%, analysts miss one fraud in five", replace(CAUSE, attack=1), {"recognised": 0.8}, "attack", None),
     ("Fraud +100% and FPR +50%", replace(CAUSE, attack=1, creep=0.5), {}, "both", None),
+    ("The same, 120 reviews", replace(CAUSE, attack=1, creep=0.5), {"size": 120}, "both", None),
 ]
 CAUSES = [
     ("Fraud +100%", replace(CAUSE, attack=1), {}, 0.05),
@@ -131,10 +133,11 @@ for name, plan, options, target in CAUSES:
     row(name, *(f"{share:.1%}" for share in (told.found, told.ever["creep"], *(told.last[cause] for cause in last))))
     missed += [name] if target and told.ever["creep"] > target else []
 
-header("After 30 reviews", *last)
+header("After 30 reviews", *last, "Settled as creep", "Settled as fraud")
 for name, plan, options, right, target in REVIEWED:
     shares = reviewed_causes(plan, seeds, **options)
-    row(name, *(f"**{shares[cause]:.0%}**" if cause == right else f"{shares[cause]:.0%}" for cause in last))
+    cells = (f"**{shares[cause]:.1%}**" if cause == right else f"{shares[cause]:.1%}" for cause in last)
+    row(name, *cells, f"{shares['settled creep']:.1%}", f"{shares['settled attack'] + shares['settled both']:.1%}")
     missed += [name] if target and shares[right] < target else []
 
 sys.exit(f"Missed the target: {'; '.join(missed)}" if missed else 0)

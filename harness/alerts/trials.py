@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.stats import lognorm
@@ -93,25 +94,35 @@ def causes(plan: Plan, seeds: Iterable[int], witness: bool = True, labels: bool 
     return Causes(len(told) / len(seeds), named / len(seeds), ever, last)
 
 
-def reviewed_causes(plan: Plan, seeds: Iterable[int], witness: bool = True, labels: bool = True) -> Counter:
-    """Draw one sheet on the day that the incident opens, and give the share of each cause that its answers settle.
+def reviewed_causes(
+    plan: Plan,
+    seeds: Iterable[int],
+    witness: bool = True,
+    labels: bool = True,
+    recognised: float = 1,
+    size: int = REVIEWS,
+) -> Counter:
+    """Draw one sheet on the day that the incident opens, and give the share of each cause that its answers give.
 
-    There are no features here, so the pools are only those of the second model. Analysts make no mistakes.
+    "settled creep" and the like count only those that were sure. There are no features here, so the pools are only
+    those of the second model. Analysts call the share `recognised` of the frauds fraud, and never a good payment.
     """
-    settled = []
+    told = []
     for seed in seeds:
         world, random = simulate(plan, seed), np.random.default_rng([seed, 2])
         if rise := next((replace(each, last=each.opened) for each in _rises(world) if each.opened >= plan.onset), None):
             whole, *by_agreement = _pools(world, rise, random, labels)
             options = [[whole], by_agreement][: 1 + witness]
             split = max(options, key=lambda split: density([pool for pool, *_ in split]))
-            sizes = allotted([pool for pool, *_ in split], REVIEWS)
+            sizes = allotted([pool for pool, *_ in split], size)
+            review = partial(_review, random, recognised)
             sheet = [
-                Answers(pool, *_draw(random, *in_rise, size), *_draw(random, *before, pool.controls(size)))
-                for (pool, in_rise, before), size in zip(split, sizes, strict=True)
+                Answers(pool, *review(*in_rise, rows), *review(*before, pool.controls(rows)))
+                for (pool, in_rise, before), rows in zip(split, sizes, strict=True)
             ]
-            settled.append(from_reviews([sheet]).cause)
-    return Counter({cause: count / len(settled) for cause, count in Counter(settled).items()})
+            told.append(cause_of(None, None, from_reviews([sheet])))
+    counts = Counter(cause for cause, _ in told) + Counter(f"settled {cause}" for cause, basis in told if basis)
+    return Counter({cause: count / len(told) for cause, count in counts.items()})
 
 
 def worsening(plan: Plan, seeds: Iterable[int]) -> np.ndarray:
@@ -138,10 +149,11 @@ def _pools(world: World, rise: Rise, random: np.random.Generator, labels: bool) 
         yield pool, kind[:, days].sum(1), kind[:, usual[-LATEST_DAYS:]].sum(1)
 
 
-def _draw(random: np.random.Generator, frauds: float, flags: float, size: int) -> tuple[int, int]:
+def _review(random: np.random.Generator, recognised: float, frauds: float, flags: float, size: int) -> tuple[int, int]:
+    """Draw some of these flags, and count those that are called fraud and good."""
     size = min(size, int(flags))
-    drawn = int(random.hypergeometric(int(frauds), int(flags - frauds), size))
-    return drawn, size - drawn
+    called_fraud = int(random.binomial(random.hypergeometric(int(frauds), int(flags - frauds), size), recognised))
+    return called_fraud, size - called_fraud
 
 
 def _rises(world: World) -> list[Rise]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from shadow.alerts.rules.releases import with_release
 from shadow.alerts.wording import REVIEW_COMMAND, plain
-from shadow.analysis.monitoring.creep.cause import Labelled, Reviewed
+from shadow.analysis.monitoring.creep.cause import FEWEST_LABELS, Labelled, Reviewed
 from shadow.analysis.monitoring.creep.excess import Excess, FlagCount
 from shadow.analysis.monitoring.creep.reviews import REVIEWS
 from shadow.masking import mask
@@ -15,7 +15,6 @@ from shadow.store.models.changes import Changes
 from shadow.store.monitoring.incidents import Incident
 
 WORTH_COUNTING = 5
-DOUBT = 0.1
 CAUSES = {
     "pending": "cause not known yet",
     "creep": "false-positive creep",
@@ -52,11 +51,7 @@ def excess_flags(model: str, excess: Excess, shared: Sequence[Mapping[str, Any]]
         f"ups and downs of {len(excess.reference_days)} earlier days do not explain that."
         + (f" In all traffic: {_flags(excess.overall)}." if segment else ""),
         *["It is much worse than the rise that was already open, and takes over from that incident."] * excess.worsens,
-        *(
-            f"About {each['of_extra']:.0%} of the extra flags have {each['rule']}, as {each['of_usual']:.0%} of the "
-            "usual ones do."
-            for each in shared
-        ),
+        *_traits(shared),
         *_evidence(excess),
         ENDS.get(excess.end or "") or f"Next: {_step(excess)}",
     ]
@@ -80,6 +75,14 @@ def _flags(flags: FlagCount) -> str:
     return f"{flags.seen:,.0f} flags on {flags.scored:,.0f} transactions, against a usual {flags.usual:,.0f}"
 
 
+def _traits(shared: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [
+        f"About {each['of_extra']:.0%} of the extra flags have {each['rule']}, as {each['of_usual']:.0%} of the "
+        "usual ones do."
+        for each in shared
+    ] or ["No short rule over the stored features was found to set the extra flags apart."]
+
+
 def _step(excess: Excess) -> str:
     if excess.settled_by:
         return STEPS[excess.cause].format(where=" there" if excess.segment else "", began=excess.began)
@@ -101,12 +104,12 @@ def _evidence(excess: Excess) -> Iterator[str]:
         )
     if reviewed:
         chance = min(max(reviewed.chance_of_creep, 0.01), 0.99)
-        is_close = excess.settled_by == "reviews" and DOUBT < chance < 1 - DOUBT
+        ending = f"So the chance that most of the extra flags are good customers is about {chance:.0%}."
+        if reviewed.reviews < FEWEST_LABELS:
+            ending = f"It takes {FEWEST_LABELS} answers or more to name a cause."
         yield (
             f"Analysts found fraud in {reviewed.frauds:,} of the {reviewed.reviews:,} flags that they reviewed. "
-            f"{_due(reviewed)} So the chance that most of the extra flags are good customers is about {chance:.0%}."
-            + f" Another sheet from {REVIEW_COMMAND} would make that surer."
-            * is_close
+            f"{_due(reviewed)} {ending}"
         )
     if labelled and max(labelled.seen, labelled.if_attack) >= WORTH_COUNTING:
         ending = " That does not settle it yet." * (labelled.cause == "pending" and not excess.settled_by)

@@ -70,6 +70,7 @@ def test_every_kind_of_channel_hears_once_of_an_incident_and_of_its_end_as_text(
         "incident.resolved",
     )
     assert hook["data"]["segment"] == {"country": COUNTRIES[2]}
+    assert f"{ended['data']['figures']['seen']} flags on" in ended["message"]
     assert (page["event_action"], page_ended["event_action"]) == ("trigger", "resolve")
     assert page["dedup_key"] == page_ended["dedup_key"]
     assert page["routing_key"] == SECRET

@@ -47,7 +47,8 @@ def test_without_labels_or_a_second_model_usual_flags_are_mixed_in_and_the_cause
     project.configure({"declines": {"by": "champion"}, "models.v2": None})
     rows = planted(traffic(range(18)), (DAY >= 16) & (DRAW > 0.88), prod=0.9, fraud=fraud)
     load(project, rows)
-    assert listed(project)[0]["cause"] == "pending"
+    [before] = listed(project)
+    assert before["cause"] == "pending" and "No short rule" in before["message"]
     drawn = review(project, rows)
     assert (drawn.filter(DAY >= 16).height, drawn.filter(DAY < 16).height) == (30, 15)
     [settled] = listed(project)

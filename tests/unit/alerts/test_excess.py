@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from harness.alerts.trials import causes, detection, false_alarms, reviewed_causes, worsening
 from harness.alerts.worlds import HAZARDS, Plan, simulate
 from shadow.analysis.monitoring.creep.cause import Labelled, Reviewed, Witness, cause_of, from_witness
 from shadow.analysis.monitoring.creep.cusum import find_rises
+from shadow.analysis.monitoring.creep.pools import Flags
 from shadow.analysis.monitoring.creep.reviews import Answers, Pool, from_reviews
 
 SEEDS = range(20_000, 20_020)
@@ -106,3 +108,20 @@ def test_reviews_settle_nothing_if_they_are_few_or_hardly_a_flag_is_extra():
     assert from_reviews([[Answers(dense, 0, 0)]]) is None
     assert {from_reviews([[each]]).cause for each in (Answers(dense, 0, 5), Answers(thin, 3, 27))} == {"pending"}
     assert from_reviews([[Answers(dense, 0, 5)]] * 2).cause == "creep"
+
+
+def test_close_reviews_name_a_likely_cause_and_settle_nothing():
+    pool = Pool(150, 100, 100, 900)
+    close, clear = (from_reviews([[Answers(pool, frauds, 30 - frauds)]]) for frauds in (4, 1))
+    assert (cause_of(None, None, close), cause_of(None, None, clear)) == (("creep", None), ("creep", "reviews"))
+
+
+def test_analysts_who_miss_some_frauds_do_not_settle_an_attack_as_creep():
+    assert reviewed_causes(replace(RISE, attack=1), SEEDS, recognised=0.8)["settled creep"] == 0
+
+
+@pytest.mark.parametrize(("per_day", "days"), [(1000, 7), (50, 12), (2, 28)])
+def test_where_flags_are_few_more_usual_days_are_taken_to_compare_with(per_day, days):
+    rows = pl.DataFrame({"day": np.repeat(np.arange(100), per_day)}, {"day": pl.Int32}).cast(pl.Date)
+    usual = Flags(Pool(0, 0), rows, rows).on_like_days
+    assert usual.equals(rows.tail(days * per_day))

@@ -22,6 +22,8 @@ LEAST_AGREEMENT, FEWEST_AGREED = 0.1, 30
 # Fraud varies by this much from day to day, in swings of this many days, and a delay curve is off by this much.
 FRAUD_VARIATION, SWING_DAYS, CURVE_ERROR = 0.22, 3, 0.15
 FEWEST_LABELS = 10
+# Reviews that leave more of a chance than this to the other side make a cause only likely.
+DOUBT = 0.1
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class Reviewed:
     if_creep: float
     if_attack: float
     chance_of_creep: float
+
+    @property
+    def is_sure(self) -> bool:
+        return not DOUBT < self.chance_of_creep < 1 - DOUBT
 
 
 def from_witness(rise: Rise, chart: int, witness: Witness) -> Agreement | None:
@@ -155,7 +161,7 @@ def from_labels(rise: Rise, chart: int, scored: Floats, flagged: Floats, caught:
 def cause_of(
     agreement: Agreement | None, labelled: Labelled | None, reviewed: Reviewed | None = None, is_recent: bool = True
 ) -> tuple[Cause, Basis | None]:
-    """Give the cause, and what has settled it. Without that, it is only what a second model suggests.
+    """Give the cause, and what has settled it. Without that, it is only what a second model or close reviews suggest.
 
     Labels decide as soon as they can, and then reviews. But labels, and reviews unless the last `is_recent`, speak of
     older days, and must not hide an attack that follows creep.
@@ -165,5 +171,5 @@ def cause_of(
     if labelled and labelled.cause != "pending" and not (labelled.cause == "creep" and (turned or fraud_seen)):
         return labelled.cause, "labels"
     if reviewed and reviewed.cause != "pending" and not (reviewed.cause == "creep" and turned and not is_recent):
-        return reviewed.cause, "reviews"
+        return reviewed.cause, "reviews" if reviewed.is_sure else None
     return agreement.cause if agreement else "pending", None

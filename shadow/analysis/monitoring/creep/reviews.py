@@ -29,12 +29,15 @@ NEEDS_CONTROLS_UNDER, CONTROLS_PER_REVIEW = 0.6, 0.5
 AMONG_EXTRA, PRIORS, ALIKE = (0.02, 0.5, 0.95), (0.46, 0.08, 0.46), 5
 # Over all pools, a share of fraud under the first bound is creep, and one over the second an attack.
 CAUSES, BOUNDS = ("creep", "both", "attack"), (0.35, 0.6)
-# In the probability of creep. It invites a looser threshold, so it has to be surer than fraud does.
-CREEP_FROM, FRAUD_UNDER = 0.65, 0.4
+# In the probability of creep. Answers that say nothing leave it between the two.
+CREEP_FROM, FRAUD_UNDER = 0.5, 0.4
 # By this much the log odds of fraud among usual flags swing over a few days. Where nothing is known, by this much.
 SWING, UNKNOWN = 0.25, 1.8
 # The usual number of flags is itself off by this share, down or up.
 USUAL_ERROR = 0.1
+# Analysts recognise one of these shares of the frauds, each with its prior probability. Were they taken to miss none,
+# their misses would make an attack look like creep.
+RECOGNISED, RECOGNISED_PRIORS = (1, 0.75), (0.6, 0.4)
 LOG_ODDS = np.linspace(-7, 7, 141)[:, None]
 
 
@@ -120,9 +123,10 @@ def _weights(pools: Sequence[Pool]) -> np.ndarray:
 def _weigh_causes(sheet: Sequence[Answers]) -> tuple[np.ndarray, np.ndarray]:
     """Give each cause's log prior and log likelihood, from all the pools' shares of fraud that add up to it."""
     cases = np.array(list(product(range(len(AMONG_EXTRA)), repeat=len(sheet))))
-    by_pool = np.array([[_log_likelihood(answers, share) for share in AMONG_EXTRA] for answers in sheet])
+    by_pool = np.array([[_log_likelihoods(answers, share) for share in AMONG_EXTRA] for answers in sheet])
     prior = np.log(PRIORS)[cases].sum(1) + log(ALIKE) * (np.ptp(cases, axis=1) == 0)
-    joint = prior + by_pool[np.arange(len(sheet)), cases].sum(1)
+    by_case = by_pool[np.arange(len(sheet)), cases].sum(1)
+    joint = prior + np.logaddexp.reduce(by_case + np.log(RECOGNISED_PRIORS), axis=1)
     causes = np.digitize(np.array(AMONG_EXTRA)[cases] @ _weights([answers.pool for answers in sheet]), BOUNDS)
     priors, joints = (
         np.array([np.logaddexp.reduce(logs[causes == n]) for n in range(len(CAUSES))]) for logs in (prior, joint)
@@ -130,24 +134,27 @@ def _weigh_causes(sheet: Sequence[Answers]) -> tuple[np.ndarray, np.ndarray]:
     return priors, joints - priors
 
 
-def _usual_shares(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
+def _usual_shares(answers: Answers, recognised: float = 1) -> tuple[np.ndarray, np.ndarray]:
     """Give a grid of the share of fraud among the pool's usual flags, and the logarithm of each point's probability."""
     pool, shares = answers.pool, 1 / (1 + np.exp(-LOG_ODDS))
     centre, spread = 0.0, UNKNOWN
     if pool.has_labels:
         frauds, good = pool.usual_frauds + 0.5, pool.usual_good + 0.5
         centre, spread = log(frauds / good), sqrt(SWING**2 + 1 / frauds + 1 / good)
-    logs = -np.square((LOG_ODDS - centre) / spread) / 2 + _binomial(
-        answers.control_frauds, answers.control_good, shares
-    )
+    logs = -np.square((LOG_ODDS - centre) / spread) / 2
+    logs += _binomial(answers.control_frauds, answers.control_good, recognised * shares)
     return shares, logs - np.logaddexp.reduce(logs)
 
 
-def _log_likelihood(answers: Answers, among_extra: float) -> float:
-    shares, logs = _usual_shares(answers)
+def _log_likelihoods(answers: Answers, among_extra: float) -> list[float]:
+    """Give one for each share that analysts may have recognised."""
     usual = np.minimum((1 - answers.pool.extra_share) * (1 + USUAL_ERROR * np.array([-1, 0, 1])), 1)
-    in_pool = usual * shares + (1 - usual) * among_extra
-    return float(np.logaddexp.reduce(logs + _binomial(answers.frauds, answers.good, in_pool), axis=None))
+    likelihoods = []
+    for recognised in RECOGNISED:
+        shares, logs = _usual_shares(answers, recognised)
+        called_fraud = recognised * (usual * shares + (1 - usual) * among_extra)
+        likelihoods.append(np.logaddexp.reduce(logs + _binomial(answers.frauds, answers.good, called_fraud), axis=None))
+    return likelihoods
 
 
 def _frauds_due(answers: Answers, among_extra: float) -> float:
