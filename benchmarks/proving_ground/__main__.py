@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.proving_ground import estimates, production, verdicts
+from benchmarks.proving_ground import estimates, production, ramp, verdicts
 from harness.proving_ground.trials import Outcome
 from harness.proving_ground.world import FIRST_UNTUNED_SEED
 
@@ -75,6 +75,24 @@ TABLES = {
         list(production.ROWS),
         production.run,
         production_cells,
+    ),
+    "ramp": Table(
+        ["The arm", "Advance, %", "Roll back, %", "Invalid, %", "Held, %: fraud / approvals / saving", "Median day"],
+        list(ramp.ADVICE),
+        ramp.advice,
+        ramp.advice_cells,
+    ),
+    "ramp_faults": Table(
+        ["Declines double: rolled back, %", "By its scores", "In production alone"],
+        list(ramp.FAULTS),
+        ramp.fault,
+        ramp.fault_cells,
+    ),
+    "ramp_holdout": Table(
+        ["The challenger", "Promote, %", "Keep, %", "A check fails, %", "Saving held, %"],
+        list(ramp.HOLDOUTS),
+        ramp.as_holdout,
+        ramp.holdout_cells,
     ),
 }
 

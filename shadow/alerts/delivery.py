@@ -110,8 +110,8 @@ def _prefix(incident: Incident, event: str) -> str:
 
 
 def _page(settings: Settings, incident: Incident) -> str | None:
-    """A challenger decides nothing, so it wakes nobody. Any end is sent, as roles may have changed meanwhile."""
-    if incident.resolved_on or incident.model in (None, settings.champion):
+    """A challenger wakes nobody, unless its arm loses approvals. Any end is sent, as roles may have changed."""
+    if incident.resolved_on or incident.model in (None, settings.champion) or incident.rule == "ramp_approvals":
         return f"{settings.kafka.group_id}-{incident.rule}-{incident.id}"
     return None
 

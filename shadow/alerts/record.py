@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from typing import get_args
 
 from sqlalchemy import Connection, func, select
 
 from shadow.alerts.wording import numbered
+from shadow.analysis.ramp.guards import GuardName
 from shadow.masking import mask
 from shadow.store.db.locks import lock
 from shadow.store.monitoring.incidents import RULE_FIELDS, Incident, delete_incident, read_incidents, save_incident
@@ -23,6 +25,7 @@ PRESENT_ONLY = (
     "field_missing",
     "unknown_outcome",
     "job_failing",
+    *get_args(GuardName),
 )
 # An open incident speaks again at this many times its size, but not twice within this time.
 MUCH_WORSE, PAUSE = 2, timedelta(hours=1)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from shadow.alerts.rules import feeds, hourly, limits, rates
 from shadow.alerts.rules.excess import excess_flags
+from shadow.alerts.rules.ramp import ramp_guards
 from shadow.alerts.rules.schemes import scheme_limits
 from shadow.analysis.evidence import Evidence
 from shadow.analysis.metrics.scorecard import Scorecard
@@ -51,6 +52,7 @@ def survey_traffic(
         *feeds.empty_days(days),
         *feeds.labels_quiet(connection, settings, last, now),
         *feeds.unmatched_labels(connection, settings, list(days)),
+        *ramp_guards(period, settings),
     ]
     for model in evidence.models:
         name, counts = model.name, hours(period, model)

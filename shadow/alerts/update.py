@@ -11,6 +11,7 @@ from shadow.alerts.rules.service import service_incidents
 from shadow.alerts.traffic import Survey, survey_traffic
 from shadow.config import Settings
 from shadow.config.alerts import Rule
+from shadow.services.ramp import follow_ramp
 from shadow.services.stored import fresh_evidence
 from shadow.store.db.locks import locked
 from shadow.store.monitoring.incidents import Incident, read_incidents
@@ -42,6 +43,7 @@ def update_incidents(
         findings = Findings(TRAFFIC_RULES, _wanted(settings, survey.incidents), last)
         if as_of is None:
             record(connection, findings)
+            follow_ramp(connection, settings, evidence, now.date())
         stored = read_incidents(connection)
     notes = survey.notes + [f"Turned off: {', '.join(settings.alerts.off)}."] * bool(settings.alerts.off)
     return Survey(merge(as_it_was(stored, as_of), findings) if as_of else stored, notes)

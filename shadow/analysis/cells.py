@@ -11,11 +11,13 @@ import polars as pl
 
 from shadow.analysis.digest import ALL, MISSING, OTHER, PROPENSITY, SUMS, Digest
 from shadow.analysis.evidence import Evidence
+from shadow.analysis.ramp.holdout import SHARES
 from shadow.domain.columns import action, day_number, day_numbers, risk, score, segment
 from shadow.domain.label import OPEN, STATES, label_state
 from shadow.domain.model import Model
 from shadow.domain.outcome import APPROVED
 from shadow.domain.policy import Action, cuts_reached
+from shadow.domain.ramp import ACTED
 
 _KEYS = ("day", "currency", "outcome", "final", "conclusive", "part", "age")
 _SUMMED = pl.col("transactions", "amount", "reviewed")
@@ -95,7 +97,7 @@ def count_cells(
     """
     levels = [action(split.model.name) for split in splits]
     totals = _totals(evidence, digests, splits, field)
-    keys = [*_KEYS, "approval", "value", "production", "sampled", *levels]
+    keys = [*_KEYS, "approval", "value", "production", "sampled", *levels, *evidence.ramp_columns]
 
     def count(rows: pl.DataFrame, *label_columns: str) -> pl.DataFrame:
         rows = rows.with_columns(APPROVAL, segment_text(field), sampled=pl.col("reviewed") > 0)
@@ -104,18 +106,21 @@ def count_cells(
 
     columns = [*_KEYS, "propensity", "amount", "production", "reviewed", *([segment(field)] if field else [])]
     singled_out = (pl.col("production") > 0) | (pl.col("reviewed") > 0)
+    if evidence.ramp_columns:
+        columns += evidence.ramp_columns
+        singled_out |= pl.any_horizontal(pl.col(ACTED) > 0, pl.col(SHARES[Action.APPROVE]).is_not_null())
     flagged = pl.concat(map(count, rows_above_bulk(evidence, digests, splits, columns, singled_out)))
     labels = on_days(evidence.labels, digests)
     labels = labels.with_columns(split.level.cast(pl.Int16).alias(action(split.model.name)) for split in splits)
     labelled = count(labels, "fraud", "disputed")
     from_bulk = flagged.with_columns(
         -pl.col("transactions", "amount"), pl.col(levels) * 0, production=0, sampled=False, reviewed=0.0
-    )
+    ).drop(evidence.ramp_columns)
     from_silent = labelled.drop("fraud", "disputed").with_columns(-_SUMMED)
     state = label_state(evidence.maturity.days).alias("state")
     return (
         pl.concat([totals, flagged, from_bulk, labelled, from_silent], how="diagonal_relaxed")
-        .with_columns(pl.col("disputed").fill_null(False))
+        .with_columns(pl.col("disputed").fill_null(False), pl.col(evidence.ramp_columns[:1]).fill_null(0))
         .group_by(*keys, state, "disputed")
         .agg(_SUMMED.sum())
         .filter(pl.col("transactions") > 0)

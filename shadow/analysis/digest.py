@@ -11,9 +11,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from shadow.analysis.ramp.summary import ArmSummary, summarise
 from shadow.domain.columns import SCORE, SEGMENT, Floats, names, score, segment, stacked, undecided
 from shadow.domain.model import Model
 from shadow.domain.policy import Policy, just_above, reaches
+from shadow.domain.ramp import ARM_ACTION, arm_action
 
 ALL = ""
 OTHER = "(other)"
@@ -52,6 +54,8 @@ class Digest:
     """Per model, the numbers of the versions that scored."""
     constants: Mapping[str, int] = field(default_factory=dict)
     """Columns that have one value all day, and so are not kept for each of the other rows."""
+    arms: ArmSummary | None = None
+    """None unless a payment has the arm of a ramp."""
 
     def rows(self, columns: Sequence[str]) -> pl.DataFrame:
         """Give every row. A column that the day lacks is left out."""
@@ -107,7 +111,8 @@ def digest(
     depth = max(TOP_ROWS, int(TOP_SHARE * rows.height), 2 * max(flags))
     floors = {model: _floor(policies[model].risk(values), depth) for model, values in scores.items()}
     high = (reaches(policies[model].risk(pl.col(score(model))), floor) for model, floor in floors.items())
-    is_top = rows.select(pl.any_horizontal(pl.col("production") > 0, *by_rules, *high).fill_null(False)).to_series()
+    recorded = (pl.col(name) > 0 for name in ("production", *map(arm_action, names(rows, ARM_ACTION))))
+    is_top = rows.select(pl.any_horizontal(*recorded, *by_rules, *high).fill_null(False)).to_series()
     others = rows.drop(ONLY_IN_TOP_ROWS)
     return Digest(
         day,
@@ -118,6 +123,7 @@ def digest(
         others.columns,
         lambda columns: others[list(columns)].filter(~is_top) if columns else pl.DataFrame(),
         {model: values[:: len(values) // SAMPLED_SCORES + 1].tolist() for model, values in scores.items()},
+        arms=summarise(rows, {model: policies[model].risk(pl.col(score(model))) for model in scores}),
     )
 
 

@@ -13,6 +13,7 @@ worked out on every reading and never stored:
 | `amount`, `currency` | In `costs.currency`, where the settings have a rate. |
 | `segment(HOUR)`, `segment(AMOUNT_BAND)` | The two segments that all traffic has. |
 | `part`, `age` | Which chargeback sources cover the payment, and how many days of their reports it has had. |
+| `ramp_columns` | Only with a ramp: what the payment's arm did, and the shares of the arms that would let it through. |
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -27,6 +28,8 @@ from shadow.analysis.digest import ALL, AMOUNT_BAND, HOUR, TOTALS_KEYS, Digest, 
 from shadow.analysis.labels.delays import Delays
 from shadow.analysis.labels.history import EstimateHistory, estimate_history
 from shadow.analysis.metrics.latency import Latency
+from shadow.analysis.ramp import holdout
+from shadow.analysis.ramp.traffic import ArmTraffic
 from shadow.config.review import Actions, CheckName, Costs
 from shadow.domain.columns import (
     LABEL,
@@ -51,6 +54,7 @@ from shadow.domain.effects import MIDDLE, pass_rates
 from shadow.domain.label import Maturity
 from shadow.domain.model import Model
 from shadow.domain.outcome import APPROVED, DECLINED, ELSEWHERE, OutcomeWords
+from shadow.domain.ramp import ACTED, ARM, ArmNames, arm_action
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,9 @@ class Evidence:
     latencies: Mapping[str, Latency] = field(default_factory=dict)
     actions: Actions = field(default_factory=Actions)
     """What production's own challenges and reviews stop. Empty if nobody is stopped."""
+    arm_aliases: Mapping[str, str] = field(default_factory=dict)
+    champions: Mapping[date, str] = field(default_factory=dict)
+    """Who was champion when each day's last payments were stored."""
 
     @property
     def champion(self) -> Model:
@@ -109,6 +116,19 @@ class Evidence:
     def traffic(self) -> Mapping[date, int]:
         """The number of transactions on each day, but for those that were stopped elsewhere."""
         return {each.day: each.transactions - self.stopped_elsewhere.get(each.day, 0) for each in self.digests}
+
+    @cached_property
+    def arms(self) -> ArmTraffic | None:
+        """The traffic of the days that had a ramp, with the payments that were stopped elsewhere."""
+        if not self.ramp_columns:
+            return None
+        meanings = {name: each for name, each in self._interpretations_of_totals[0].items() if name != "part"}
+        names = ArmNames([model.name for model in self.models], self.arm_aliases)
+        return ArmTraffic.of({each.day: each.arms for each in self.digests if each.arms}, names, meanings)
+
+    @cached_property
+    def ramp_columns(self) -> Sequence[str]:
+        return holdout.COLUMNS if any(digest.arms for digest in self.digests) else ()
 
     @cached_property
     def first_scored(self) -> Mapping[str, date]:
@@ -140,6 +160,7 @@ class Evidence:
         sampled = pl.col("drawn") & pl.col("channel").eq_missing("review")
         reported = self.all_labels.filter("fraud", ~pl.col("final"), ~sampled, pl.col("age") >= 0, outcome=APPROVED)
         earlier = conform(self.earlier_frauds, reported.schema).with_columns(part=0, production=0)
+        earlier = earlier.with_columns(pl.col(name).fill_null(0) for name in self.ramp_columns)
         frauds = stacked([earlier.with_columns(age=self.maturity.age_of_row()), reported]).drop_nulls("reported_on")
         return Delays(frauds.filter(pl.col("age") >= 0), self.maturity, self.supplied_curve)
 
@@ -151,13 +172,19 @@ class Evidence:
         """Correct the `approval` of the payments that production challenged or reviewed, and has settled.
 
         A fraud had the same chance of getting through, whichever way it went. So those that did stand for the others.
+        In a ramp it also had the chance of another arm. The rows need the `ramp_columns`.
         """
-        approval = pl.col("approval")
+        approval, acted = pl.col("approval"), pl.col(ACTED if self.ramp_columns else "production")
         settled = pl.col("outcome").is_in([APPROVED, DECLINED]) & approval.is_in([0.0, 1.0])
         if self.outcome_words.labels_known:
             settled &= ~pl.col("final")
-        for sent_to, rate in pass_rates(self.actions, place).items():
-            approval = pl.when(settled, pl.col("production") == sent_to.value).then(rate).otherwise(approval)
+        rates = pass_rates(self.actions, place)
+        for sent_to, rate in rates.items():
+            approval = pl.when(settled, acted == sent_to.value).then(rate).otherwise(approval)
+        if self.ramp_columns:
+            by_ramp = holdout.chance_of_passing(rates)
+            has_label = pl.col("final") & self.outcome_words.labels_known
+            approval = pl.when(by_ramp.is_null() | has_label).then(approval).otherwise(by_ramp)
         return approval.alias("approval")
 
     def top_rows_of(self, digest: Digest) -> pl.DataFrame:
@@ -201,6 +228,8 @@ class Evidence:
             facts |= {policy.fired: pl.Int16() for policy in model.rule_policies}
             if any(undecided(model.name) in digest.other_columns for digest in self.digests):
                 facts[undecided(model.name)] = pl.Boolean()
+        if self.ramp_columns:
+            facts |= {ARM: pl.String(), **{arm_action(model.name): pl.Int8() for model in self.models}}
         return facts | {PRODUCTION_RULE: pl.Int16()}
 
     @cached_property
@@ -215,7 +244,8 @@ class Evidence:
         scores = {score(name): decided_score(name, self._facts) for name in with_gaps}
         first, second = self._interpretations_of_totals
         # The totals have their bands by the amount as it came, so the rows' bands are worked out before any exchange.
-        return [scores, first | by_model | {segment(name): segment_value(name) for name in (HOUR, AMOUNT_BAND)}, second]
+        first = first | by_model | {segment(name): segment_value(name) for name in (HOUR, AMOUNT_BAND)}
+        return [scores, first, second, *(holdout.interpretations(self.arms, self.champions) if self.arms else ())]
 
     @cached_property
     def _interpretations_of_totals(self) -> list[dict[str, pl.Expr]]:

@@ -14,6 +14,7 @@ from shadow.config.fields import Declines, Transactions
 from shadow.config.kafka import Kafka
 from shadow.config.labels import Labels
 from shadow.config.models import ModelSettings
+from shadow.config.ramp import Ramp
 from shadow.config.retention import Retention
 from shadow.config.review import Actions, Costs, Review
 from shadow.config.schemes import Schemes
@@ -47,6 +48,7 @@ class Settings(Section):
     actions: Actions = Field(default_factory=Actions)
     costs: Costs | None = None
     review: Review = Field(default_factory=Review)
+    ramp: Ramp | None = None
     schemes: Schemes = Field(default_factory=Schemes)
     alerts: Alerts = Field(default_factory=Alerts)
     drift: Drift = Field(default_factory=Drift)
@@ -131,6 +133,13 @@ class Settings(Section):
             if field not in (None, *self.transactions.segments):
                 raise ValueError(f'{key} is no segment: add "{field}" to transactions.segments')
         self.check_declines_follow(champions[0])
+        if self.ramp:
+            self.ramp.check_models(self.models)
+            if not self.declines or self.declines.by != "field":
+                raise ValueError(
+                    "a ramp is judged by what became of each payment. Name the field that tells under [declines], "
+                    'with by = "field"'
+                )
         if self.declines is None and self.transactions.label is None:
             raise ValueError(
                 "[declines] is missing. A declined payment can never be charged back, so say who declines: "

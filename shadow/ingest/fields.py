@@ -45,6 +45,7 @@ def input_kinds(settings: Settings, models: Sequence[Description]) -> dict[str, 
 def plan_fields(settings: Settings, models: Sequence[Description]) -> Fields:
     given, declines = settings.transactions, settings.declines
     texts = (*given.stored_segments, given.currency, declines.field if declines else None)
+    texts += (settings.ramp.field,) if settings.ramp else ()
     meanings: list[tuple[str | None, Kind]] = [(name, "text") for name in texts]
     meanings += [
         (given.card, "id"),

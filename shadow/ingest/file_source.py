@@ -43,7 +43,10 @@ class TransactionFile:
         self._hashes: dict[Path | None, str] = {}
         self.table = open_table(path, section, list(fields.wanted), settings.timezone)
         self.has_ids = self.table.find(section.id) is not None
-        wanted = {name: kind for name, kind in fields.wanted.items() if self.has_ids or name != section.id}
+        # A file from before or after a ramp has no arms.
+        self.lacks_arm = settings.ramp.field if settings.ramp and self.table.find(settings.ramp.field) is None else None
+        lacking = {self.lacks_arm, None if self.has_ids else section.id}
+        wanted = {name: kind for name, kind in fields.wanted.items() if name not in lacking}
         self._readers = [self.table.read(each) for each in (wanted, fields.again) if each]
         # Setting aside the rows with an unknown label could remove every fraud.
         for chunk in self.table.read({section.label: "label"}) if section.label else ():
@@ -56,6 +59,8 @@ class TransactionFile:
             if not self.has_ids:
                 ids = pl.format(self._hash(chunk) + "-{}", pl.int_range(pl.len()) + done[chunk.part] + 1)
                 chunk = replace(chunk, frame=chunk.frame.with_columns(ids.alias(self._id)))
+            if self.lacks_arm:
+                chunk = replace(chunk, frame=chunk.frame.with_columns(pl.lit(None, pl.String).alias(self.lacks_arm)))
             done[chunk.part] += chunk.frame.height
             yield FileBatch([chunk, *again], self._locator(chunk))
 
@@ -86,6 +91,8 @@ def ingest_files(pipeline: Pipeline, paths: Sequence[Path]) -> Iterator[tuple[Pa
     for file in [TransactionFile(path, pipeline.settings, pipeline.fields) for path in paths]:
         if not file.has_ids:
             _tell(f'{file.path} has no column "{pipeline.settings.transactions.id}", so its rows are numbered.')
+        if file.lacks_arm:
+            _tell(f'{file.path} has no column "{file.lacks_arm}", so its payments are in no arm of the ramp.')
         outcome, failures, examples = Outcome(), Counter[tuple[str, str]](), list[str]()
         with tqdm(total=file.table.rows, desc=file.path.name, unit=" rows", unit_scale=True, disable=None) as bar:
             for batch, scored in prefetch((part, pipeline.score(part.chunks, part.locate)) for part in file.parts()):

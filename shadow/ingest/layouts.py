@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy import Connection, Engine
 
 from shadow.config import Settings
+from shadow.domain.ramp import stored_names
 from shadow.ingest.scored_chunk import Scored
 from shadow.readers.cards import without_cards
 from shadow.scoring.model import Description
@@ -88,7 +89,7 @@ class Layouts:
             model: register_version(connection, self.roles, model, name, self._models[model].importance)
             for model, name in names.items()
         }
-        segments = self._settings.transactions.stored_segments
+        segments = [*self._settings.transactions.stored_segments, *stored_names(self._settings)]
         return register_layout(connection, list(versions.values()), segments, versions[self.roles.champion])
 
     def _admitted(self, model: str, day: date, version: str) -> str:

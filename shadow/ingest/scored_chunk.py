@@ -84,8 +84,9 @@ def _arrival(settings: Settings, inputs: pl.DataFrame, mapped: pl.DataFrame, pas
     if not (rows := inputs.height):
         return Arrival(passed_over)
     blanks = inputs.null_count().row(0, named=True)
-    # A live payment has no label yet.
-    blanks = {name: count for name, count in blanks.items() if name != settings.transactions.label}
+    # A live payment has no label yet, and one outside a ramp has no arm.
+    optional = settings.transactions.label, settings.ramp and settings.ramp.field
+    blanks = {name: count for name, count in blanks.items() if name not in optional}
     decisions = Counter[str]()
     if (declines := settings.declines) and declines.field and declines.by == "field":
         words, counts = mapped[declines.field].drop_nulls().alias("word").value_counts(sort=True).head(MOST_DECISIONS)

@@ -7,7 +7,8 @@ import polars as pl
 from shadow.config import Settings
 from shadow.domain import columns
 from shadow.domain.columns import FEATURE, UNREADABLE
-from shadow.domain.policy import Action
+from shadow.domain.policy import Action, policy_of
+from shadow.domain.ramp import ARM, action_words, arm_action
 from shadow.errors import InputError
 from shadow.ingest.scored_chunk import Scored
 from shadow.readers.cards import hash_cards, without_cards
@@ -47,10 +48,20 @@ def stored_rows(
                 for name in given.stored_segments
             },
             **{columns.score(name): each.values for name, each in scored.scores.items()},
+            **dict(_ramp(settings, scored)),
             **dict(_features(scored, features)),
             **dict(_latencies(settings, scored)),
         }
     )
+
+
+def _ramp(settings: Settings, scored: Scored) -> Iterator[tuple[str, pl.Series]]:
+    if settings.ramp:
+        yield columns.segment(ARM), one_spelling(without_cards(scored.mapped[settings.ramp.field].cast(pl.String)))
+        for name in settings.models:
+            scores = scored.scores[name].values
+            actions = policy_of(settings, name).decide(settings, scored.for_rules, scores)
+            yield columns.segment(arm_action(name)), action_words(actions)
 
 
 def _features(scored: Scored, names: Sequence[str]) -> Iterator[tuple[str, pl.Series]]:

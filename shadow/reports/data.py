@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from shadow.analysis.metrics.definitions import CONFUSION_CELLS
 from shadow.analysis.metrics.scorecard import Figures
+from shadow.analysis.ramp.result import ArmComparison, RampResult
 from shadow.analysis.report.content import Report
 from shadow.domain.figure import Basis, Figure
 
@@ -46,6 +47,26 @@ def json_content(report: Report) -> dict[str, Any]:
             for day in report.trend
         ],
         **attributes(report, "weeks", "moves", "detection", "limits", "currency", "trust", "schemes", "history"),
+        **({"ramp": ramp_data(report.ramp)} if report.ramp else {}),
+    }
+
+
+def ramp_data(ramp: RampResult) -> dict[str, Any]:
+    return {
+        "champion": ramp.champion,
+        "window": {"from": ramp.first, "to": ramp.last},
+        "arms": ramp.arms,
+        "comparisons": {name: arm_comparison_data(each) for name, each in ramp.comparisons.items()},
+        **attributes(ramp, "steps", "days", "guards", "notes", "currency"),
+    }
+
+
+def arm_comparison_data(comparison: ArmComparison) -> dict[str, Any]:
+    return {
+        "advice": comparison.advice.decision,
+        **attributes(comparison.advice, "reason", "next_step", "next_step_safe"),
+        **attributes(comparison.position, "state", "share", "next_share"),
+        **{name: part for name, part in vars(comparison).items() if name not in ("advice", "position")},
     }
 
 

@@ -85,6 +85,8 @@ def _decision(promotion: Promotion, report: Report, objection: str | None) -> Se
         [f"Verdict on {promotion.model}", VERDICTS[report.comparisons[promotion.model].verdict.outcome]],
         ["Reason given", promotion.reason or "none"],
     ]
+    if report.ramp and (arm := report.ramp.comparisons.get(promotion.model)):
+        table.insert(-1, ["Advice of its live ramp", arm.advice.decision.replace("_", " ")])
     if objection:
         table.append(["Objection that was overruled", objection])
     note = "The name is the one that was given, and is not verified. A promotion does not itself deploy the model."

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from typing import get_args
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from sqlalchemy import Connection, Engine
 
+from shadow.analysis.ramp.advice import Decision
 from shadow.config import Settings
 from shadow.config.kafka import Kafka
 from shadow.store.database import database_errors, snapshot
@@ -17,6 +19,7 @@ from shadow.store.models.timings import read_latencies
 from shadow.store.monitoring import metrics as stored
 from shadow.store.monitoring.drift import latest_drift
 from shadow.store.monitoring.incidents import Incident, read_incidents
+from shadow.store.monitoring.ramp import read_arm_status
 from shadow.store.monitoring.runs import ALIVE_FOR
 from shadow.store.monitoring.status import Status, read_status
 from shadow.store.transactions.rows import day_start
@@ -40,6 +43,7 @@ def render_metrics(engine: Engine, settings: Settings) -> str:
             *_incidents(connection),
             *_figures(connection, settings.timezone),
             *_drift(connection, settings.timezone),
+            *_ramp(connection),
         ]
     return generate_latest(_Collected(families)).decode()
 
@@ -154,6 +158,20 @@ def _drift(connection: Connection, timezone: str) -> Iterator[Metric]:
     )
     yield _family("drifted", "Whether the feature or score had drifted on that day.", judged, "kind", "name")
     yield _family("drift_psi", "Its population stability index.", indices, "kind", "name")
+
+
+def _ramp(connection: Connection) -> Iterator[Metric]:
+    arms = read_arm_status(connection)
+    advised = [arm for arm in arms if arm.advice]
+    advice = [(arm.model, each, arm.advice == each) for arm in advised for each in get_args(Decision)]
+    safe = [(arm.model, arm.next_step_safe) for arm in advised]
+    yield _single("ramp_timestamp_seconds", "When the ramp was last judged.", arms[0].judged_at if arms else None)
+    yield _family("ramp_share", "The arm's share of the cards.", [(arm.model, arm.share) for arm in arms], "model")
+    yield _family("ramp_advice", "Whether this is the advice on the arm.", advice, "model", "advice")
+    yield _family("ramp_next_step_safe", "Whether the arm's share can be raised.", safe, "model")
+    for part, meaning in (("value", "The arm's figure."), ("low", "Its lower bound."), ("high", "Its upper bound.")):
+        rows = [(arm.model, name, f.basis, getattr(f, part)) for arm in arms for name, f in arm.figures.items()]
+        yield _family(f"ramp_{part}", meaning, rows, "model", "metric", "basis")
 
 
 def _family(name: str, meaning: str, rows: Iterable[Row], *labels: str) -> Metric:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, Engine
 
+from shadow.analysis.ramp.result import ArmComparison
 from shadow.analysis.report.content import Report
 from shadow.config import Settings
 from shadow.domain.window import Window
@@ -62,6 +63,13 @@ def _for_the_record(reason: str | None) -> str | None:
 def objection(report: Report, name: str) -> str | None:
     """Say why promoting this challenger needs a reason, if it does."""
     verdict = report.comparisons[name].verdict
+    if arm := ramp_arm(report, name):
+        # A random split needs fewer assumptions than the verdict, so it has the last word once it has one.
+        if arm.advice.decision in ("roll_back", "invalid"):
+            return f"The advice of the ramp on {name} is {arm.advice.decision}. {arm.advice.reason}"
+        if arm.advice.decision == "advance":
+            failed = [gate.name for gate in verdict.gates if gate.status == "fail"]
+            return f"The ramp confirms the gain of {name}, but it fails {', '.join(failed)}." if failed else None
     if verdict.outcome != "promote":
         return f"The verdict on {name} is {verdict.outcome}. {verdict.reason}"
     if (best := report.winners[0]) != name:
@@ -72,8 +80,16 @@ def objection(report: Report, name: str) -> str | None:
     return None
 
 
+def ramp_arm(report: Report, name: str) -> ArmComparison | None:
+    """Give the model's result in a ramp against today's champion."""
+    return report.ramp.comparisons.get(name) if report.ramp and report.ramp.champion == report.champion else None
+
+
 def _judged_threshold(report: Report, name: str) -> float | None:
+    """A model with an arm has been running at its own threshold, and goes on so."""
     comparison = report.comparisons[name]
+    if (arm := ramp_arm(report, name)) and (arm.position.state != "stopped" or arm.advice.decision == "advance"):
+        return report.models[name].model.threshold
     volume, judged = comparison.equal_volume, comparison.at_equal_volume
     if not volume or not judged or (volume.flags < FEWEST_FLAGS and comparison.verdict.outcome != "promote"):
         return None
@@ -112,11 +128,13 @@ def promotion_record(connection: Connection, number: int | None, format: str) ->
 def describe(promotion: Promotion) -> str:
     done = "promoted" if promotion.action == "promote" else "rolled back to"
     verdict = (promotion.evidence or {}).get("comparison", {}).get("verdict")
+    arm = (promotion.evidence or {}).get("ramp", {}).get("comparisons", {}).get(promotion.model)
     policy = "by its rules" if promotion.threshold is None else f"threshold {promotion.threshold!r}"
     return (
         f"{promotion.made_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC: {promotion.made_by} {done} {promotion.model} "
         f"(version {promotion.version or 'unknown'}, {policy}) in place of "
         f"{promotion.previous}, from {promotion.first_day}. The verdict was {verdict}."
+        + (f" The advice of its ramp was {arm['advice']}." if arm else "")
         + (f" Reason: {promotion.reason}" if promotion.reason else "")
     )
 
@@ -126,6 +144,8 @@ def _record(
 ) -> Promotion:
     shown, now = json.loads(render(report, "json")), datetime.now(UTC)
     evidence = {key: shown[key] for key in ("window", "labels", "models")} | {"comparison": shown["comparisons"][name]}
+    if "ramp" in shown:
+        evidence["ramp"] = {key: part for key, part in shown["ramp"].items() if key != "days"}
     # Rules are promoted as they are written.
     ships_threshold = action == "promote" and not settings.models[name].rules
     judged = _judged_threshold(report, name) if ships_threshold else None

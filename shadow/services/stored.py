@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime
+from functools import cache
 
 from sqlalchemy import Connection, Engine
 
 from shadow.analysis.evidence import Evidence
 from shadow.analysis.period import Period
+from shadow.analysis.ramp.result import RampResult, ramp_result
 from shadow.analysis.report.content import Report
 from shadow.analysis.schemes.ratios import Disputes
 from shadow.config import Settings
@@ -46,8 +48,17 @@ def evaluate_stored(
             history = report_history(connection, known, window, report, command)
         alerts = {"fpr": settings.alerts.max_fpr, "latency_ms": settings.alerts.latency_budget_ms}
         limits = {name: limit for name, limit in alerts.items() if limit is not None} | dict(report.limits)
-        return replace(report, history=history, limits=limits)
+        return replace(report, history=history, limits=limits, ramp=ramp_in(report, known))
 
+    def ramp_in(report: Report, known: Period) -> RampResult | None:
+        if not (settings.ramp and known.evidence.arms):
+            return None
+        ramp = ramp_result(known, settings.ramp, settings.costs, disputes().payments)
+        # After a promotion, the late labels of the ramp before it are no news for long.
+        since = report.trend[0].day if ramp.champion == report.champion else report.first
+        return ramp if ramp.comparisons and ramp.last and since and ramp.last >= since else None
+
+    @cache
     def disputes() -> Disputes:
         with engine.begin() as connection:
             return read_disputes(connection, settings, window.as_of)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from shadow.analysis.report.content import Report
 from shadow.reports.chapters.changes import still_open
+from shadow.reports.chapters.ramp import message_lines
 from shadow.reports.chapters.schemes import forecasts, outlook
 from shadow.reports.chapters.verdict import verdicts
 from shadow.reports.terminal import wrapped
@@ -22,9 +23,11 @@ def last_screen(report: Report, scenario: Scenario, page: Path, settings_file: P
     )
     blocks = [
         [verdict.title, *verdict.paragraphs],
+        message_lines(report.ramp) if report.ramp else [],
         [f"Open incident: {event.title}" for event in still_open(report)] or ["No incident is open."],
         [f"{outlook(report.schemes)} {forecasts(report.schemes)}"] if report.schemes else [],
         [truth],
     ]
     next_steps = f"The review:    {page.absolute()}\nThe dashboard: {shadow} serve\nThe incidents: {shadow} alerts"
+    next_steps += f"\nThe ramp:      {shadow} ramp" * bool(report.ramp)
     return "\n" + "\n\n".join([*("\n".join(wrapped(block)) for block in blocks if block), next_steps])

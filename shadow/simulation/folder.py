@@ -104,6 +104,8 @@ def write_folder(folder: Path, scenario: Scenario, kafka: Kafka | None) -> Path:
         policy=policy,
         trained_through=TRAINED_THROUGH,
     )
+    if shares := ", ".join(f"{day} = {share}" for day, share in scenario.world.ramp_shares.items()):
+        text += f'\n[ramp]\nfield = "arm"\nshares = {{ challenger = {{ {shares} }} }}\n'
     folder.mkdir(parents=True, exist_ok=True)
     (folder / SETTINGS).unlink(missing_ok=True)
     (folder / MARK).write_text(_hash(text.encode()))

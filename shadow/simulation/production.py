@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from shadow.domain.ramp import POSITIONS, arm_at, position
 from shadow.simulation.policy import actions, chance_of_stopping, expected_cost
 from shadow.simulation.traffic import simulate
 from shadow.simulation.training import Trained, train
@@ -54,17 +55,30 @@ def play(world: World) -> Scenario:
         challenger_score=challenger_scores,
         challenger_action=actions(payments, challenger_scores),
     )
-    decided = _decide(world, scored)
+    decided = _decide(world, _split(world, scored) if world.ramp_days else scored)
     return Scenario(world, challenger, decided, _chargebacks(world, decided))
 
 
+def _split(world: World, scored: pl.DataFrame) -> pl.DataFrame:
+    """Name each payment's arm, by the hash that `shadow ramp plan` gives. Before the ramp it is blank."""
+    cards = scored["card_id"].unique()
+    place = pl.col("card_id").replace_strict(cards, [position("challenger", card) for card in cards])
+    arm = pl.lit(None, pl.String)
+    for day, share in world.ramp_shares.items():
+        arms = pl.Series([arm_at(each, {"challenger": share}, "prod") for each in range(POSITIONS)])
+        arm = pl.when(pl.col("timestamp").dt.date() >= day).then(pl.lit(arms).gather(place)).otherwise(arm)
+    return scored.with_columns(arm=arm)
+
+
 def _decide(world: World, scored: pl.DataFrame) -> pl.DataFrame:
-    """Act as the champion says, except for the random holdout and the payments that the issuer refuses."""
+    """Act as the deciding model says, except for the random holdout and the payments that the issuer refuses."""
 
     def happens(purpose: str, chance: float | pl.Expr) -> pl.Expr:
         return pl.lit(pl.Series(world.random(purpose).random(scored.height))) < chance
 
     action = pl.col("prod_action")
+    if world.ramp_days:
+        action = pl.when(pl.col("arm") == "challenger").then("challenger_action").otherwise(action)
     probability = pl.when(action == "decline").then(world.holdout).otherwise(1.0)
     decision = (
         pl.when(happens("issuer", world.issuer_declines))

@@ -7,6 +7,7 @@ import numpy as np
 
 # The last day of the simulated history on which the models are trained.
 TRAINED_THROUGH = date(2020, 1, 28)
+RAMP_STEPS = {0: 0.05, 7: 0.25, 14: 0.5}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,8 @@ class World:
     creep_days: int = 0
     """For this many days at the end, many good customers in `creep_channel` seem to have a new device."""
     creep_channel: str = "wallet"
+    ramp_days: int = 0
+    """For this many days at the end, the challenger decides a growing share of the cards."""
 
     @property
     def first_day(self) -> date:
@@ -39,6 +42,12 @@ class World:
     def retrained_on(self) -> date:
         """The first day of the champion's second version."""
         return self.first_day + timedelta(self.days // 2)
+
+    @property
+    def ramp_shares(self) -> dict[date, float]:
+        """The challenger's share from each day."""
+        starts = {self.last_day - timedelta(self.ramp_days - 1 - day): share for day, share in RAMP_STEPS.items()}
+        return {day: share for day, share in starts.items() if day <= self.last_day}
 
     @property
     def start(self) -> datetime:

@@ -97,6 +97,8 @@ def read_evidence(connection: Connection, settings: Settings, last: date | None,
         supplied_curve=settings.labels.delay_curve,
         exchange=settings.costs,
         actions=settings.actions if settings.declines and settings.declines.by == "field" else Actions(),
+        arm_aliases=settings.ramp.arms if settings.ramp else {},
+        champions={day: entries[-1].model for day, entries in policies.items()},
         latencies=_latencies(connection, timed, first, last, timezone),
     )
     return replace(evidence, notes=[*notes, *_retraining_notes(connection, settings, evidence)])

@@ -32,6 +32,7 @@ from shadow.web import (
     health,
     payment,
     promotion_page,
+    ramp_page,
     record_pages,
 )
 from shadow.web.access import SESSION_SECONDS, Access
@@ -91,7 +92,7 @@ def script() -> str:
 def application(database: Database, cache: QueryCache, access: Access) -> ASGIApp:
     pages = [*figure_pages.ROUTES, *record_pages.ROUTES, *decide.ROUTES, explorer_page.thresholds, payment.payment]
     pages += [health.health, sign_in_form, sign_in, sign_out, style, script]
-    pages += [*promotion_page.ROUTES, *disagreements_page.ROUTES]
+    pages += [*promotion_page.ROUTES, *disagreements_page.ROUTES, ramp_page.ramp]
     openapi = OpenAPIConfig(
         "shadow",
         version("shadow-monitor"),
@@ -103,7 +104,12 @@ def application(database: Database, cache: QueryCache, access: Access) -> ASGIAp
         security=[{"token": []}],
     )
     app = Litestar(
-        [*api.ROUTES, *api.MONITORING_ROUTES, Router("/", route_handlers=pages, include_in_schema=False)],
+        [
+            *api.ROUTES,
+            ramp_page.ramp_data,
+            *api.MONITORING_ROUTES,
+            Router("/", route_handlers=pages, include_in_schema=False),
+        ],
         dependencies={
             "database": Provide(lambda: database, sync_to_thread=False),
             "cache": Provide(lambda: cache, sync_to_thread=False),

@@ -17,6 +17,7 @@ MENU = {
     "/disagreements": "Disagreements",
     "/trends": "Trends",
     "/thresholds": "Thresholds",
+    "/ramp": "Ramp",
     "/decide": "Decide",
     "/incidents": "Incidents",
     "/reports": "Reports",

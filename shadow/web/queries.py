@@ -8,10 +8,12 @@ from typing import Literal, Protocol, TypeVar
 from sqlalchemy import Engine
 
 from shadow.analysis.metrics.weeks import Week
+from shadow.analysis.ramp.result import RampResult
 from shadow.analysis.report.content import Report
 from shadow.analysis.thresholds.explorer import Explorer
 from shadow.config import Settings
 from shadow.domain.window import TREND_DAYS, Window
+from shadow.services.ramp import stored_ramp
 from shadow.services.stored import evaluate_stored, stored_report
 
 T_co = TypeVar("T_co", covariant=True)
@@ -58,6 +60,15 @@ class ExplorersQuery:
             return evaluation.explorers()
 
 
+@dataclass(frozen=True)
+class RampQuery:
+    last: date = date.max
+    """The guards go by the day that is not over yet."""
+
+    def run(self, engine: Engine, settings: Settings) -> RampResult | None:
+        return stored_ramp(engine, settings) if settings.ramp else None
+
+
 def report_query(
     kind: Literal["daily", "weekly"] | None,
     first: date | None,
@@ -76,4 +87,5 @@ DEFAULT_QUERIES: Sequence[Query[object]] = (
     ExplorersQuery(),
     TrendsQuery(),
     ReportQuery(Window("daily")),
+    RampQuery(),
 )

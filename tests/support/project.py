@@ -81,7 +81,7 @@ class Project:
     def configure(self, changes):
         """Change keys by section. None removes a key or a section."""
         for name, keys in changes.items():
-            merged = self.sections.get(name, {}) | (keys or {})
+            merged = (self.sections.get(name) or {}) | (keys or {})
             self.sections[name] = keys if keys is None else {k: v for k, v in merged.items() if v is not None}
         lines = []
         for name, keys in self.sections.items():

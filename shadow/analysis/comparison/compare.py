@@ -71,7 +71,7 @@ def compare(
         Comparison,
         paired=transactions_in(shared),
         agreement=agreement(shared, champion, challenger),
-        differences=_differences(
+        differences=paired_differences(
             window, shared, Pairing(champion, challenger), costs, [*DIFFERENCES, *["cost"] * bool(costs)]
         ),
     )
@@ -89,7 +89,7 @@ def compare(
         shipped, approvals = challenger.what_if(matched.threshold), Figure(0.0)
         describe = partial(describe, equal_volume=pairing.volume, at_equal_volume=matched)
     else:
-        rates = _differences(trial, judgement.case.cells, pairing, costs, ["approval_rate"])
+        rates = paired_differences(trial, judgement.case.cells, pairing, costs, ["approval_rate"])
         shipped, approvals = challenger, rates["approval_rate"]
         describe = partial(describe, as_they_stand=judged.figures[0])
     return describe(gated(verdict, list(gates(trial, shipped, review, by_segment))), approval_rate_difference=approvals)
@@ -105,7 +105,7 @@ def _at_equal_volume(
     return AtEqualVolume(threshold, figures, {} if is_window else judged[0], judged[-1] if len(judged) > 1 else {})
 
 
-def _differences(
+def paired_differences(
     window: Period, cells: pl.DataFrame, pairing: Pairing, costs: Costs | None, metrics: Sequence[str]
 ) -> Figures:
     """Tally by both models' actions at once, so that the draws are paired."""

@@ -39,7 +39,7 @@ def judge(
 ) -> Judgement | Verdict:
     """Give a bare verdict if there is nothing to judge. So many `challengers` share the chance of a false one."""
     champion = offered.evidence.champion
-    trial = _fair_days(offered, champion, challenger).scored_by(champion, challenger)
+    trial = fair_days(offered, champion, challenger).scored_by(champion, challenger)
     pairing = Pairing.over(trial, champion, challenger)
     both = pairing.paired(trial.within(cells))
     if both.is_empty():
@@ -59,7 +59,7 @@ def judge(
     return Judgement(trial, judged, Case(offered, judged.trial, pairing, trial_cells, lead), verdict)
 
 
-def _fair_days(period: Period, *models: Model) -> Period:
+def fair_days(period: Period, *models: Model) -> Period:
     """Leave out the days that a model was trained on, and those that it may have been once enough others are in."""
     period = period.between(max(model.first_judged_day for model in models))
     surely_fair = period.between(max(model.first_day_seen for model in models))

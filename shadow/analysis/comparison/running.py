@@ -93,6 +93,12 @@ class RunningTrial:
         lead = Lead(deciding.frauds, *_as_shares(deciding), self._review.margin)
         return replace(verdict, monthly_saving=saving), lead
 
+    def saving(self, challengers: int) -> Figure:
+        """Give the verdict's `monthly_saving` alone."""
+        if self._no_cost or not self._has_days:
+            return unknown(self._no_cost or NO_FRAUD)
+        return self._monthly_saving(self._evidence.sums(challengers, self._costs))
+
     def _monthly_saving(self, sums: PairedSums) -> Figure:
         """Scale the saving to 30 days of all the traffic, of which the challenger may have scored a sample."""
         if not sums.whole or not self._evidence.in_whole_counts:

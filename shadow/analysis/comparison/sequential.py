@@ -140,7 +140,7 @@ class PairedEvidence:
         return PairedSums(
             gain=total,
             whole=whole,
-            half_width=_mixture_boundary(effective_days, ALPHA / tests) * sqrt(variance) + assumed + abs(excess),
+            half_width=mixture_boundary(effective_days, ALPHA / tests) * sqrt(variance) + assumed + abs(excess),
             hidden=sums_by(self._side, self._hidden * count * at_stake, len(Side)),
             days=int((completeness > 0).sum()),
             effective_days=effective_days,
@@ -234,7 +234,7 @@ class PairedEvidence:
         ]
 
 
-def _mixture_boundary(days: float, alpha: float) -> float:
+def mixture_boundary(days: float, alpha: float) -> float:
     """Give Robbins' normal-mixture boundary in standard deviations: each end is ever crossed with a chance of alpha."""
     return sqrt((1 + MIXTURE_DAYS / days) * log((1 + days / MIXTURE_DAYS) / (2 * alpha) ** 2))
 

@@ -20,6 +20,7 @@ import polars as pl
 from shadow.domain.columns import Bools, Floats, Ints, day_numbers
 from shadow.domain.figure import clustering
 from shadow.domain.label import Maturity
+from shadow.domain.ramp import acted
 
 # Each lag is learned from the latest days that hold about this many frauds, so that the curve follows a change.
 RECENT_FRAUDS = 4000
@@ -76,7 +77,7 @@ class Delays:
 
     def __init__(self, frauds: pl.DataFrame, maturity: Maturity, supplied: Mapping[int, float] = {}) -> None:
         self.maturity, self._cards = maturity, frauds["card"]
-        self._flagged: Bools = frauds["production"].to_numpy() > 0
+        self._flagged: Bools = acted(frauds).to_numpy() > 0
         delay = np.maximum(day_numbers(frauds["reported_on"]) - day_numbers(frauds["day"]), 0)
         self.triangle = Triangle(self._flagged.astype(np.int64), frauds["age"].to_numpy(), delay, maturity.days)
         lead = _log_rank(*self.triangle.lags()) / np.sqrt(self.clustering.mean())

@@ -17,6 +17,7 @@ import polars as pl
 from shadow.analysis.labels.delays import Delays
 from shadow.domain.columns import Bools, Floats, Ints
 from shadow.domain.policy import Action
+from shadow.domain.ramp import acted
 
 
 class Route(IntEnum):
@@ -37,7 +38,9 @@ class LabelProbability:
     """One entry per row."""
 
     stratum: Ints
-    """Rows of one stratum share their chargeback sources, production's action and their route."""
+    """Rows of one stratum share their chargeback sources, the champion's action and their route.
+
+    In a ramp, what only the champion flags so stays apart from the payments that went through before it began."""
     route: Ints
     now: Floats
     final: Floats
@@ -57,7 +60,7 @@ def label_probability(rows: pl.DataFrame, reviewed: Floats, delays: Delays) -> L
         [Route.REVIEW_ONLY, Route.WITH_PAYMENT, Route.CHARGEBACK, Route.EARLY_REVIEW],
         Route.EARLY_CHARGEBACK,
     )
-    share, variance = delays.at(age, production > 0)
+    share, variance = delays.at(age, acted(rows).to_numpy() > 0)
     share = np.where(came_labelled, 1.0, share)
     let_through = (1 - reviewed) * approval * (route != Route.EARLY_REVIEW)
     stratum = (rows["part"].to_numpy().astype(np.int64) * len(Action) + production) * len(Route) + route

@@ -76,7 +76,7 @@ class Strata:
         }
         self.fraud_strata, self.fraud_days = places = self.places(frauds, probability)
         self.fraud_reachable = self.reachable(frauds, probability)
-        counts = _by_a_known_route(frauds, probability, delays.maturity.days)
+        counts = by_a_known_route(frauds, probability, delays.maturity.days)
         self.inverse_probabilities = ratio(counts, probability.now)
         self.fraud_weights = self.completeness[places] * self.inverse_probabilities
         daily = [self.traffic * self.completeness]
@@ -102,7 +102,7 @@ class Strata:
         return chosen[self.fraud_days[rows]]
 
 
-def _by_a_known_route(frauds: pl.DataFrame, probability: LabelProbability, maturity_days: int) -> Bools:
+def by_a_known_route(frauds: pl.DataFrame, probability: LabelProbability, maturity_days: int) -> Bools:
     """Say whether each label came in a way that its probability covers.
 
     Any other, such as a review of a decline that an analyst chose, is among the frauds that the others stand for.

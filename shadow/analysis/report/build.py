@@ -145,6 +145,9 @@ def _schemes(
     # Where production stops nothing, today's disputes are not what the champion lets through.
     if ratios is None or cells.filter(outcome=DECLINED).is_empty():
         return ratios
+    # Nor are they while a ramp lets another model decide some of the payments.
+    if any(digest.arms for digest in known.digests[-TREND_DAYS:]):
+        return ratios
     changes = {
         name: (each.fraud_let_through, 1 + (comparisons[name].approval_rate_difference.value or 0))
         for name, each in switches.items()

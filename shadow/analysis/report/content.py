@@ -15,6 +15,7 @@ from shadow.analysis.metrics.segments import Segment
 from shadow.analysis.metrics.weeks import Week
 from shadow.analysis.monitoring.drift import ColumnDrift
 from shadow.analysis.monitoring.movement import Move
+from shadow.analysis.ramp.result import RampResult
 from shadow.analysis.report.actions import ActionMove, Handled, RuleWorth
 from shadow.analysis.report.switch import Switch
 from shadow.analysis.schemes.ratios import SchemeRatios
@@ -169,6 +170,8 @@ class Report:
     """For each challenger that could be compared."""
     schemes: SchemeRatios | None = None
     """None for a file, without traffic, or if the settings have no limits."""
+    ramp: RampResult | None = None
+    """Only while one runs, and until its end has left the trend's days."""
     moves: Sequence[Move] | None = None
     """None without earlier days to go by."""
     detection: Detection | None = None

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ JOBS = ("join-labels", "digest-days", "drift", "alerts", "daily-report", "weekly
     option("--days", type=int, default=150, help="days up to yesterday (default: %(default)s)"),
     option("--per-day", type=int, default=4000, help="payments a day (default: %(default)s)"),
     option("--seed", type=int, default=0, help="default: %(default)s"),
+    option("--ramp", action="store_true", help="let the challenger decide a share of the cards, in a live ramp"),
     option("--serve", action="store_true", help="then serve the dashboard, until Ctrl-C"),
     option("--port", type=port, metavar="N", help="for --serve (default: 8050)"),
     option(
@@ -70,7 +72,10 @@ def _world(args: Namespace) -> "World":
     if args.seed < 0:
         raise InputError("--seed must not be negative.")
     yesterday = datetime.now(UTC).date() - timedelta(1)
-    return World(last_day=yesterday, days=args.days, per_day=args.per_day, seed=args.seed, creep_days=CREEP_DAYS)
+    if args.ramp and args.feed:
+        raise InputError("--ramp does not go with --feed, whose settings have no ramp.")
+    world = World(last_day=yesterday, days=args.days, per_day=args.per_day, seed=args.seed, creep_days=CREEP_DAYS)
+    return replace(world, ramp_days=args.days - args.days // 5) if args.ramp else world
 
 
 def _demonstrate(world: "World", folder: Path, broker: str | None) -> None:

@@ -139,6 +139,7 @@ def restate(args: Namespace) -> None:
 
     An edit of the champion's policy counts only for the payments stored after it, as the earlier ones were decided by
     the old one. Use this if the settings were wrong, and production had in truth been working as they now say.
+    In a ramp it does the same for what each arm's model did.
     """
     from shadow.store.transactions.rescoring import restate
 

@@ -9,6 +9,7 @@ from shadow.reports.chapters import (
     curves,
     disagreement,
     head_to_head,
+    ramp,
     schemes,
     segments,
     trend,
@@ -24,6 +25,7 @@ WINDOWS = {"daily": "This day", "weekly": "This week"}
 OF_THE_WINDOW = ("trust", "head-to-head", "actions", "disagreement")
 CHAPTERS = {
     "verdict": ("Verdict", verdict.sections),
+    "ramp": ("Live ramp", ramp.sections),
     "incidents": ("Open incidents", changes.open_incidents),
     "checks": ("Checks on the evidence", checks.sections),
     "schemes": ("Card-scheme ratios", schemes.sections),
@@ -62,6 +64,7 @@ def message(report: Report) -> tuple[str, str]:
     lines = [page.summary]
     for section in page.chapters[0].sections:
         lines += [" ".join([section.title, *section.paragraphs])] if section.paragraphs else []
+    lines += ramp.message_lines(report.ramp) if report.ramp else []
     if report.history:
         lines.append(f"{counted(len(changes.still_open(report)), 'open incident')}.")
         lines.append(f"In full: {report.history.command} --output review.html")

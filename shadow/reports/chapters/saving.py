@@ -18,9 +18,9 @@ def money_headline(verdict: Verdict, switch: Switch | None, name: str, champion:
     if switch is None or saving.value is None or saving.low is None or saving.high is None:
         return None
     if verdict.outcome == "promote" and saving.low > 0:
-        return f"Promote {name}: switching saves {_monthly(saving, switch.currency)}."
+        return f"Promote {name}: switching saves {monthly(saving, switch.currency)}."
     if verdict.outcome == "keep" and saving.high < 0:
-        return f"Keep {champion} as champion: switching to {name} would cost {_monthly(saving, switch.currency)}."
+        return f"Keep {champion} as champion: switching to {name} would cost {monthly(saving, switch.currency)}."
     return None
 
 
@@ -37,7 +37,7 @@ def saving_sentence(verdict: Verdict, switch: Switch) -> str:
         return f"No saving is established yet. The figures so far allow {anything}."
     if saving.value is None or saving.low <= 0 <= saving.high:
         return f"In money, a switch could mean {anything}."
-    return f"In money, a switch would {'save' if saving.value > 0 else 'cost'} {_monthly(saving, currency)}."
+    return f"In money, a switch would {'save' if saving.value > 0 else 'cost'} {monthly(saving, currency)}."
 
 
 def split_sentence(verdict: Verdict, switch: Switch) -> str:
@@ -78,7 +78,7 @@ def _spot(spot: WeakSpot) -> str:
     return where.get(spot.field, f'where {spot.field} is "{spot.value}"') + f" ({recalls})"
 
 
-def _monthly(saving: Figure, currency: str | None) -> str:
+def monthly(saving: Figure, currency: str | None) -> str:
     low, high = sorted(abs(end or 0) for end in (saving.low, saving.high))
     return f"about {_amount(saving.value or 0, currency)} a month ({_amount(low)} to {_amount(high)})"
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from shadow.analysis.schemes.ratios import Disputes
 from shadow.config import Settings
 from shadow.domain.columns import ROW
+from shadow.domain.ramp import ARM
 from shadow.store.db.frames import read_frame
 from shadow.store.labels.coverage import read_periods
 from shadow.store.labels.kinds import CHARGEBACK
@@ -18,13 +19,14 @@ from shadow.store.transactions.rows import day_start
 
 EVENTS = f"""
     SELECT e.transaction_id, e.kind = 'warning', k.fraud, nullif(e.reason, '{NO_REASON}'), e.reported_at,
-           m.time, m.card, m.segments[array_position(l.segments, CAST(%(field)s AS text))]
+           m.time, m.card, m.segments[array_position(l.segments, CAST(%(field)s AS text))],
+           m.segments[array_position(l.segments, '{ARM}')]
     FROM {label_events} e LEFT JOIN {label_kinds} k USING (kind)
     LEFT JOIN {matches} m ON m.id = e.transaction_id LEFT JOIN {layouts} l ON l.id = m.layout
     WHERE (e.kind IN ('fraud', 'warning') OR starts_with(e.kind, '{CHARGEBACK}')) AND e.reported_at < %(known)s
 """
 COLUMNS = {"id": pl.String, "warning": pl.Boolean, "fraud": pl.Boolean, "reason": pl.String}
-COLUMNS_OF_PAYMENT = {"time": ROW["time"], "card": pl.Int64, "value": pl.String}
+COLUMNS_OF_PAYMENT = {"time": ROW["time"], "card": pl.Int64, "value": pl.String, ARM: pl.String}
 
 
 def read_disputes(connection: Connection, settings: Settings, as_of: date | None = None) -> Disputes:
@@ -47,7 +49,10 @@ def read_disputes(connection: Connection, settings: Settings, as_of: date | None
         fraud=pl.when(~warning).then("fraud"),
     )
     payments = events.group_by("id", day=day(time)).agg(
-        pl.col("warned_on", "disputed_on", "reason").min(), pl.col("fraud").max(), pl.col("card", "value").first()
+        pl.col("warned_on", "disputed_on", "reason").min(),
+        pl.col("fraud").max(),
+        pl.col("card", "value", ARM).first(),
+        hour=time.first().dt.convert_time_zone(settings.timezone).dt.hour(),
     )
     periods = {source: period for source, period in read_periods(connection, settings).items() if period.start}
     # Sources that run side by side each hold a part of the disputes. One that has ended holds the earlier ones.

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine, delete, insert, select
 from tqdm import tqdm
 
 from shadow.analysis.digest import Digest, digest
+from shadow.analysis.ramp.summary import ArmSummary
 from shadow.config import Settings
 from shadow.domain.columns import ROW, VERSION, conform, names, score, stacked, version
 from shadow.domain.model import Model
@@ -32,6 +33,8 @@ from shadow.store.transactions.watermark import read_watermark
 
 # Raised when `digest` changes what it gives, so that stored digests are made again.
 FORMAT = 3
+# The two frames of an `ArmSummary` are kept beside the day's columns, under these names.
+ARM_SUMMARY = ("counts by arm", "cards by arm")
 
 
 def refresh_digests(engine: Engine, settings: Settings, through: date | None = None) -> list[date]:
@@ -121,21 +124,25 @@ def write_digest(connection: Connection, settings: Settings, day: date, rows: pl
             head=pack(made.top_rows),
         )
     )
-    for column in made.other_rows(kept):
+    frames = {column.name: column.to_frame() for column in made.other_rows(kept)}
+    frames |= dict(zip(ARM_SUMMARY, (made.arms.counts, made.arms.cards), strict=True)) if made.arms else {}
+    for name, frame in frames.items():
         statement = f"INSERT INTO {digest_columns} (day, name, data) VALUES (%s, %s, %b)"
-        driver(connection).execute(statement, (day, column.name, pack(column.to_frame())))
+        driver(connection).execute(statement, (day, name, pack(frame)))
 
 
 def read_digests(connection: Connection, first: date, last: date, timezone: str) -> list[Digest]:
     """Give the days' digests. They read their larger columns on demand, in the same snapshot while it is open."""
     models = {number: entry.model for number, entry in read_versions(connection).items()}
+    arm_summary = ", ".join(f"(SELECT data FROM {digest_columns} WHERE day = d.day AND name = %s)" for _ in ARM_SUMMARY)
     query = f"""
-        SELECT day, revision, transactions, totals, head, floors, rest_columns, versions, details FROM {digests}
+        SELECT day, revision, transactions, totals, head, floors, rest_columns, versions, details, {arm_summary}
+        FROM {digests} d
         WHERE day BETWEEN %s AND %s AND timezone = %s AND transactions > 0 ORDER BY day
     """
-    stored = driver(connection).cursor(binary=True).stream(query, (first, last, timezone))
+    stored = driver(connection).cursor(binary=True).stream(query, (*ARM_SUMMARY, first, last, timezone))
     read = []
-    for day, revision, count, totals, top_rows, floors, columns, numbers, details in stored:
+    for day, revision, count, totals, top_rows, floors, columns, numbers, details, *arms in stored:
         versions = {models[n]: [other for other in numbers if models[other] == models[n]] for n in numbers}
         lone_versions = {version(model): used[0] for model, used in versions.items() if len(used) == 1}
         read.append(
@@ -150,6 +157,7 @@ def read_digests(connection: Connection, first: date, last: date, timezone: str)
                 details.get("typical_scores", {}),
                 versions,
                 lone_versions | details.get("constants", {}),
+                ArmSummary(*map(unpack, arms)) if all(arms) else None,
             )
         )
     return read

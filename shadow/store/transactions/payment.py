@@ -15,6 +15,7 @@ from shadow.domain.label import FRAUD, LEGITIMATE, NO_AGE, label_state
 from shadow.domain.model import Model
 from shadow.domain.outcome import DECLINED, OutcomeWords
 from shadow.domain.policy import Action
+from shadow.domain.ramp import ARM
 from shadow.masking import mask
 from shadow.store.database import snapshot
 from shadow.store.labels.coverage import read_maturity
@@ -202,6 +203,7 @@ def _payments(
         scored = (models[name] for name in names(rows, VERSION) if row[version(name)] is not None)
         scores = [_score(row, model, versions, entries) for model in scored]
         segments = {name: row[segment(name)] for name in names(rows, SEGMENT)}
+        segments |= {"Arm of the ramp": row[ARM]} if row.get(ARM) else {}
         facts = row["time"], row["amount"], row["currency"], row["outcome"] == DECLINED
         channel, reported_at = (label.channel, label.reported_at) if label else (None, None)
         age = None if row["age"] == NO_AGE else row["age"]

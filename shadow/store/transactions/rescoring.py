@@ -7,8 +7,9 @@ import polars as pl
 from sqlalchemy import Connection, text
 
 from shadow.config import Settings
-from shadow.domain.columns import ROW, conform, score
+from shadow.domain.columns import ROW, conform, names, score
 from shadow.domain.policy import Action, Policy, policy_of
+from shadow.domain.ramp import ARM, ARM_ACTION, action_words, arm_action
 from shadow.errors import InputError
 from shadow.store.db.locks import lock
 from shadow.store.models.catalog import Layout, Version, read_layouts, record_as_champion, register_layout
@@ -102,8 +103,33 @@ def restate(connection: Connection, settings: Settings, first: date | None, last
     elif not settings.declines or settings.declines.by == "nobody":
         statement = f"UPDATE {transactions} SET declined = false WHERE declined IS NOT false AND {chosen}"
         changed = max(changed, _update(connection, statement, bounds))
+    changed = max(changed, sum(_restate_arm_actions(connection, settings, day) for day in days))
     publish(connection, settings)
     return changed
+
+
+def _restate_arm_actions(connection: Connection, settings: Settings, day: date) -> int:
+    """Give the payments of a ramp each model's action by today's policy, and return how many changed."""
+    layouts = [layout for layout in read_layouts(connection) if ARM in layout.segments]
+    rows = read_day(connection, day, settings.timezone) if layouts else pl.DataFrame()
+    policies = {name: policy_of(settings, name) for name in names(rows, ARM_ACTION) if name in settings.models}
+    if not policies:
+        return 0
+    rows, changed = work_out_rules(connection, settings, rows, list(policies.values())), set[str]()
+    for name, policy in policies.items():
+        restated = rows.with_columns(new=policy.action(pl.col(score(name)))).drop_nulls("new")
+        for layout in (each for each in layouts if arm_action(name) in each.segments):
+            part = restated.filter(pl.col("new").ne_missing(pl.col(arm_action(name))), layout=layout.id)
+            statement = f"""
+                UPDATE {transactions} t SET segments[{layout.segments.index(arm_action(name)) + 1}] = new.action
+                FROM json_to_recordset(CAST(:records AS json)) AS new (id text, utc_day date, action text)
+                WHERE t.id = new.id AND t.utc_day = new.utc_day
+            """
+            if part.height:
+                records = part.select("id", utc_day=pl.col("time").dt.date(), action=action_words(part["new"]))
+                _update(connection, statement, {"records": records.write_json()})
+                changed.update(part["id"])
+    return len(changed)
 
 
 def _update(connection: Connection, statement: str, parameters: Mapping[str, object]) -> int:

@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from shadow.domain.columns import ROW, VERSION, score, segment, with_day
+from shadow.domain.ramp import RAMP, from_stored
 from shadow.store.db.frames import read_frame
 from shadow.store.models.catalog import Layout, Version, read_layouts
 from shadow.store.tables.traffic import transactions
@@ -83,7 +84,9 @@ def _named(layouts: list[Layout]) -> list[pl.Expr]:
             places.setdefault(score(version.model), {})[layout.id] = pl.col(f"scores[{place}]")
             places.setdefault(VERSION + version.model, {})[layout.id] = pl.lit(version.id, pl.Int32)
         for place, name in enumerate(layout.segments, 1):
-            places.setdefault(segment(name), {})[layout.id] = pl.col(f"segments[{place}]")
+            value = pl.col(f"segments[{place}]")
+            column, value = (name, from_stored(name, value)) if name.startswith(RAMP) else (segment(name), value)
+            places.setdefault(column, {})[layout.id] = value
     return [
         pl.coalesce(pl.when(pl.col("layout") == number).then(value) for number, value in by_layout.items()).alias(name)
         for name, by_layout in places.items()

@@ -9,6 +9,7 @@ from shadow.analysis.comparison.checks.symptom import CLEAR, Case, Finding, Symp
 from shadow.analysis.labels.reach import TOLERATED_SHARE
 from shadow.domain.columns import day_numbers, ratio
 from shadow.domain.outcome import APPROVED
+from shadow.domain.ramp import acted
 
 FEWEST_FRAUDS = 20
 # Analysts are held to account from this many standard errors, as their errors go straight into the verdict.
@@ -92,7 +93,7 @@ def reporting_speed(case: Case) -> Finding:
     frauds = case.frauds.filter(
         pl.col("gain") != 0, pl.col("age") >= 0, ~pl.col("final"), ~pl.col("drawn"), outcome=APPROVED
     )
-    flagged, age = frauds["production"].to_numpy() > 0, frauds["age"].to_numpy()
+    flagged, age = acted(frauds).to_numpy() > 0, frauds["age"].to_numpy()
     delay = np.clip(day_numbers(frauds["reported_on"]) - day_numbers(frauds["day"]), 0, age)
     by_now, before, by_then = (delays.at(each, flagged)[0] for each in (age, delay - 1, delay))
     # Where each report came among those that are in by now. By the curve, that is uniform from 0 to 1.

@@ -14,6 +14,7 @@ from shadow.domain.figure import counted
 from shadow.domain.model import Model
 from shadow.domain.outcome import APPROVED, DECLINED
 from shadow.domain.policy import PARTIAL
+from shadow.domain.ramp import acted
 
 # A change is looked for in the last so many days, against at least so many before them.
 LATEST_DAYS, FEWEST_EARLIER_DAYS = 28, 14
@@ -106,8 +107,8 @@ def _labels_rule_out_an_attack(case: Case, rise: Rise) -> bool:
 def _challenges_rule_out_an_attack(case: Case, rise: Rise) -> bool:
     """Most frauds fail a challenge or a review, and most good payments pass it. That is known at once."""
     cells, evidence = case.cells, case.trial.evidence
-    effects, taken = Effects.of(evidence.actions, LEAST), cells["production"].to_numpy()
-    is_settled = cells["production"].is_in(PARTIAL) & cells["outcome"].is_in([APPROVED, DECLINED])
+    effects, taken = Effects.of(evidence.actions, LEAST), acted(cells).to_numpy()
+    is_settled = acted(cells).is_in(PARTIAL) & cells["outcome"].is_in([APPROVED, DECLINED])
     tried, failed = is_settled.to_numpy(), (is_settled & (cells["outcome"] == DECLINED)).to_numpy()
     usual_tried, usual_failed = (rise.usual * ratio(rise.before @ each, rise.before.sum()) for each in (tried, failed))
     extra_tried = rise.lately @ tried - usual_tried

@@ -77,7 +77,7 @@ def _with_label_chances(period: Period, _: Model) -> tuple[pl.DataFrame, pl.Data
     """
     evidence, strata = period.evidence, period.nowcast.strata
     by_model = [name(model.name) for model in evidence.models for name in (risk, action)]
-    facts = "day", "age", "part", "production", "final", "reviewed", "outcome"
+    facts = "day", "age", "part", "production", "final", "reviewed", "outcome", *evidence.ramp_columns
     rows = period.within(evidence.top_rows_with_elsewhere.select(*facts, "propensity", "conclusive", *by_model))
     if evidence.stopped_elsewhere:
         rows = rows.with_columns(pl.col("outcome").replace(ELSEWHERE, APPROVED))
