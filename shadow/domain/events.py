@@ -29,21 +29,13 @@ class EventRule:
     """The user has said so. Otherwise ids may recur daily, and an event on another day needs more than its id."""
     words: OutcomeWords
     words_decide: bool
-    payments_have_facts: bool
-    """A payment has an amount or a card, so an event with neither can be told from one."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         stated, declines = settings.transactions.update_days, settings.declines
         by_field = declines is not None and declines.by == "field"
         days = USUAL_DAYS * by_field if stated is None else stated
-        has_facts = bool(settings.transactions.amount or settings.transactions.card)
-        return cls(days, stated is not None, OutcomeWords.of(declines), by_field, has_facts)
-
-    def is_bare_update(self, champion_score: pl.Expr) -> pl.Expr:
-        """Mark the rows that are nothing but a word. One that comes before its payment is stored until that does."""
-        lacks_facts = pl.all_horizontal(pl.col("card", "amount").is_null(), champion_score.is_null())
-        return lacks_facts & pl.col("decision").is_not_null() & self.payments_have_facts
+        return cls(days, stated is not None, OutcomeWords.of(declines), by_field)
 
     def number_payments(self, events: pl.DataFrame) -> pl.DataFrame:
         """Add `payment`, a number that the events of one payment share, and sort by it and by time.

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from tqdm import tqdm
 
 from shadow.config import Settings
+from shadow.domain.figure import counted
 from shadow.errors import InputError
 from shadow.ingest.fields import Fields
 from shadow.ingest.pipeline import Outcome, Pipeline
@@ -105,7 +106,7 @@ def ingest_files(pipeline: Pipeline, paths: Sequence[Path]) -> Iterator[tuple[Pa
                 for model, scores in scored.scores.items():
                     failures.update({(model, reason): count for reason, count in scores.failures.items()})
         for (model, reason), count in failures.items():
-            _tell(f"{file.path}: {model} failed on {count:,} rows: {reason}")
+            _tell(f"{file.path}: {model} failed on {counted(count, 'row')}: {reason}")
         if outcome.set_aside:
             summary = f"{file.path}: {outcome.set_aside:,} rows were set aside. See `shadow rejects`."
             message = "\n  ".join([summary, *examples])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
@@ -75,9 +75,30 @@ def score_chunk(
         for name, blend in panel.blends.items():
             scores[name] = blend.score(for_rules)
             for_rules = for_rules.with_columns(scores[name].values.alias(score(name)))
+    if any(each.failures for each in scores.values()):
+        scores = _excusing_updates(settings, mapped, scores)
     rejects = set_aside.rejects(chunk, causes, locate, settings.transactions.card, card_key)
     arrival = _arrival(settings, inputs.drop(fields.only_filtered), mapped, arrived - chunk.frame.height)
     return Scored(mapped, inputs, scores, rejects, unreadable, arrival, for_rules)
+
+
+def _excusing_updates(settings: Settings, mapped: pl.DataFrame, scores: dict[str, Scores]) -> dict[str, Scores]:
+    """A later event may hold nothing but its word. No model has failed if it gives such an event no score."""
+    facts = [name for name in (settings.transactions.amount, settings.transactions.card) if name]
+    declines, champion = settings.declines, scores.get(settings.champion)
+    if not (facts and champion and declines and declines.by == "field"):
+        return scores
+    is_update = mapped.select(pl.all_horizontal(pl.col(facts).is_null())).to_series() & champion.values.is_null()
+
+    def excused(name: str, each: Scores) -> Scores:
+        # Outside its sample a model has no score either, and that is no failure to begin with.
+        unscored = each.values.filter(is_update).null_count() if settings.models[name].sample == 1 else 0
+        failures = Counter(each.failures)
+        for reason, count in failures.most_common():
+            failures[reason], unscored = count - unscored, max(unscored - count, 0)
+        return replace(each, failures=dict(+failures))
+
+    return {name: excused(name, each) for name, each in scores.items()}
 
 
 def _arrival(settings: Settings, inputs: pl.DataFrame, mapped: pl.DataFrame, passed_over: int) -> Arrival:

@@ -176,7 +176,8 @@ def test_an_update_without_a_score_is_no_failure_and_the_report_follows_it(site)
 
 
 def test_a_bare_word_before_its_payment_is_no_failure_but_a_payment_without_a_score_is(site):
-    site.ingest([event(1, 1, "declined", **BARE), event(2, prod=None)])
+    said = site.ingest([event(1, 1, "declined", **BARE), event(2, prod=None)]).err
+    assert ("prod failed on 1 row:" in said, "v2 failed" in said) == (True, False)
     site.ingest([event(1)])
     assert site.sql("SELECT sum(transactions) FROM shadow.failures") == [(1,)]
 

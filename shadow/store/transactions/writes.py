@@ -69,8 +69,7 @@ def store_batch(connection: Connection, batch: ScoredBatch, rule: EventRule, *, 
     # Last, as other workers wait on these rows until the commit.
     count_changes(connection, merged.changes)
     if new.height:
-        is_update = rule.is_bare_update(pl.col(score(layout.production.model))) if layout.production else pl.lit(False)
-        _count_failures(connection, batch, new.filter(~is_update) if unscored.height else new)
+        _count_failures(connection, batch, new)
         for version, its_rows in _by_version(new, batch.layouts):
             name, scored = version.model, batch.rows[score(version.model)].count()
             seconds = batch.seconds.get(name, 0)
