@@ -87,6 +87,8 @@ def points(share: float) -> str:
 
 def finding(outcome: Decision, value: float, low: float, high: float, margin: float, basis: Basis = "recall") -> str:
     """Say what the interval shows, in one sentence."""
+    if low <= -1 and high >= 1:
+        return "Too few frauds are known to say which model is better."
     size = f"{abs(100 * value):.1f}"
     found = (
         f"{'saves' if value >= 0 else 'costs an extra'} {size}% of what all fraud would cost if none were stopped"

@@ -123,7 +123,10 @@ def _until(report: Report, days_left: int | None) -> str:
 def _grounds(report: Report, name: str, switch: Switch) -> Section:
     comparison, grounds = report.comparisons[name], switch.grounds
     days = f"{counted(grounds.days, 'day')}, " if comparison.first else ""
-    sentences = [f"{days}{counted(grounds.transactions, 'payment')} and {counted(grounds.frauds, 'known fraud')}."]
+    payments = counted(grounds.transactions, "payment") + " that both scored" * (
+        comparison.paired < report.transactions
+    )
+    sentences = [f"{days}{payments} and {counted(grounds.frauds, 'known fraud')}."]
     if report.trust and (share := grounds.labels_in) != 1:
         rest = "" if share is None else ", and the rest is estimated"
         sentences.append(f"{share_reported(share)} of their fraud has been reported so far{rest}.")
