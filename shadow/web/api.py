@@ -24,7 +24,7 @@ from shadow.store.monitoring.dashboard import Listed, list_reports
 from shadow.store.monitoring.incidents import Incident, read_incidents
 from shadow.store.monitoring.issued import read_report
 from shadow.store.monitoring.status import read_status
-from shadow.store.transactions.payment import Found, find_payment
+from shadow.store.transactions.payment import PaymentLookup, find_payment
 from shadow.web import actions, explorer
 from shadow.web.cache import QueryCache
 from shadow.web.database import FINE, Database, readiness
@@ -151,7 +151,7 @@ def mute(database: NamedDependency[Database], number: FromPath[int], data: JSONB
 
 
 @get("/api/payment", sync_to_thread=True)
-def payment(database: NamedDependency[Database], id: FromQuery[str]) -> Found:
+def payment(database: NamedDependency[Database], id: FromQuery[str]) -> PaymentLookup:
     """A payment's scores, its features, its label and its label events."""
     with database.engine() as engine:
         lookup = find_payment(engine, database.settings, id)

@@ -28,12 +28,14 @@ from shadow.web import (
     decide,
     disagreements_page,
     explorer_page,
-    figure_pages,
     health,
+    incidents_page,
+    issued_pages,
     payment,
     promotion_page,
     ramp_page,
-    record_pages,
+    review_pages,
+    trends_pages,
 )
 from shadow.web.access import SESSION_SECONDS, Access
 from shadow.web.cache import QueryCache
@@ -90,7 +92,8 @@ def script() -> str:
 
 
 def application(database: Database, cache: QueryCache, access: Access) -> ASGIApp:
-    pages = [*figure_pages.ROUTES, *record_pages.ROUTES, *decide.ROUTES, explorer_page.thresholds, payment.payment]
+    pages = [*review_pages.ROUTES, *trends_pages.ROUTES, *incidents_page.ROUTES, *issued_pages.ROUTES]
+    pages += [*decide.ROUTES, explorer_page.thresholds, payment.payment]
     pages += [health.health, sign_in_form, sign_in, sign_out, style, script]
     pages += [*promotion_page.ROUTES, *disagreements_page.ROUTES, ramp_page.ramp]
     openapi = OpenAPIConfig(

@@ -119,7 +119,7 @@ class Payment:
 
 
 @dataclass(frozen=True)
-class Found:
+class PaymentLookup:
     payments: Sequence[Payment]
     """Oldest first. An id can be used again, on another day or by another card."""
     events: Sequence[LabelEvent]
@@ -127,11 +127,11 @@ class Found:
     """How many more there are than `MOST_PAYMENTS`."""
 
 
-def find_payment(engine: Engine, settings: Settings, id: str) -> Found:
+def find_payment(engine: Engine, settings: Settings, id: str) -> PaymentLookup:
     """Look on every day. Labelled payments are found even after retention has dropped their day."""
     id = id.partition(CONFLICT)[0]
     if not id or "\0" in id or len(id.encode()) > limits.ID_BYTES:
-        return Found([], [])
+        return PaymentLookup([], [])
     with engine.begin() as connection:
         unjoined = connection.scalar(text(UNJOINED), {"id": id})
     if unjoined:
@@ -146,7 +146,7 @@ def find_payment(engine: Engine, settings: Settings, id: str) -> Found:
         rows = pl.concat(copies, how="diagonal_relaxed").unique(["id", "time"], keep="first").sort("time", "id")
         events = _label_events(connection, id, rows)
         payments = list(_payments(connection, settings, id, rows.tail(MOST_PAYMENTS), events)) if rows.height else []
-        return Found(payments, [event for event, _ in events], rows.height - len(payments))
+        return PaymentLookup(payments, [event for event, _ in events], rows.height - len(payments))
 
 
 def _label_events(connection: Connection, id: str, rows: pl.DataFrame) -> list[tuple[LabelEvent, list[Key]]]:

@@ -1,6 +1,5 @@
-"""The pages of figures: the overview, the comparison and the trends."""
+"""The pages that show a report: the overview, and the comparison for any days."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
 
@@ -8,11 +7,8 @@ from litestar import Response, get
 from litestar.di import NamedDependency
 
 from shadow.analysis.report.content import Report
-from shadow.reports.chapters import document, trend
-from shadow.reports.chapters.segments import drift
-from shadow.reports.document import Section
+from shadow.reports.chapters import document
 from shadow.reports.render import render
-from shadow.services.drift.refresh import page_path
 from shadow.store.models.roles import Promotion, read_promotions, with_roles
 from shadow.store.monitoring.incidents import read_incidents
 from shadow.web.api import Kind
@@ -21,11 +17,9 @@ from shadow.web.database import FINE, Database, readiness
 from shadow.web.forms import Form
 from shadow.web.guard import AnyRequest
 from shadow.web.layout import Page, download, page
-from shadow.web.queries import ReportQuery, TrendsQuery, report_query
+from shadow.web.queries import ReportQuery, report_query
 
-FIGURES = {"flagged": "Share flagged", **dict(trend.CHARTS)}
 SUFFIXES = {"html": "html", "markdown": "md", "csv": "csv", "json": "json"}
-DRIFT_DAYS = 14
 
 
 @get("/", sync_to_thread=True)
@@ -79,52 +73,6 @@ def comparison(
     )
 
 
-@get("/trends", sync_to_thread=True)
-def trends(database: NamedDependency[Database], cache: NamedDependency[QueryCache], request: AnyRequest) -> Page:
-    (report, _), (fields, current) = cache.latest(ReportQuery()), cache.latest(TrendsQuery())
-    with database.connection() as connection:
-        incidents = read_incidents(connection, only_open=True)[::-1]
-    troubled = [place for incident in incidents for place in (incident.segment or {}).items() if place[0] in fields]
-    form = Form(request.query_params)
-    field = form.choice("field", list(fields)) or next((name for name, _ in troubled), next(iter(fields), ""))
-    figure = form.choice("figure", list(FIGURES)) or "flagged"
-    model = form.choice("model", list(report.models)) or report.champion
-    by_value = sorted(fields.get(field, {}).items(), key=lambda item: (field, item[0]) not in troubled)
-    charts = [
-        trend.chart(report, weeks, figure, value + " (open incident)" * ((field, value) in troubled))
-        for value, weeks in by_value
-    ]
-    top = max((chart.y.high for chart in charts), default=0)
-    charts = [replace(chart, y=replace(chart.y, high=top)) for chart in charts]
-    sections = [Section("", ["No data: no stored traffic has a segment or an amount."])]
-    if charts:
-        key = "Flags are counted, so these need no labels." if figure == "flagged" else trend.KEY
-        sections = [Section(f"{FIGURES[figure]}, by {field}", charts=charts, footnotes=[key, *trend.events(report)])]
-        sections += [
-            Section(f"{model}, {field} {value}", table=trend.table(weeks, model), depth="folded")
-            for value, weeks in by_value
-        ]
-    drift_days = [
-        day.day for day in report.trend[::-1][:DRIFT_DAYS] if page_path(database.settings.data_dir, day.day).exists()
-    ]
-    assert report.history
-    return page(
-        request,
-        "trends.html",
-        "Trends by segment",
-        current=current,
-        form=form,
-        fields=list(fields),
-        field=field,
-        figures=FIGURES,
-        models=list(report.models),
-        sections=sections,
-        drift=drift(report.history),
-        drift_days=drift_days,
-        traffic=database.traffic(),
-    )
-
-
 def _promotion_in_force(database: Database) -> Promotion | None:
     """Give the promotion or the rollback that made today's champion, unless the settings file has since."""
     with database.connection() as connection:
@@ -137,4 +85,4 @@ def _file_name(report: Report) -> str:
     return f"review-{days}" + (f"-labels-of-{report.as_of}" if report.as_of else "")
 
 
-ROUTES = (overview, comparison, trends)
+ROUTES = (overview, comparison)
