@@ -62,8 +62,9 @@ class ExplorersQuery:
 
 @dataclass(frozen=True)
 class RampQuery:
+    """It goes by the day that is not over yet, so keeping it warm would digest that day again without end."""
+
     last: date = date.max
-    """The guards go by the day that is not over yet."""
 
     def run(self, engine: Engine, settings: Settings) -> RampResult | None:
         return stored_ramp(engine, settings) if settings.ramp else None
@@ -87,5 +88,4 @@ DEFAULT_QUERIES: Sequence[Query[object]] = (
     ExplorersQuery(),
     TrendsQuery(),
     ReportQuery(Window("daily")),
-    RampQuery(),
 )

@@ -19,9 +19,9 @@ from shadow.web.queries import RampQuery
 
 @get("/ramp", sync_to_thread=True)
 def ramp(database: NamedDependency[Database], cache: NamedDependency[QueryCache], request: AnyRequest) -> Response[Any]:
-    result, current = cache.latest(RampQuery())
+    result = cache.fresh(RampQuery())
     document = ramp_document(result) if result else None
-    return page(request, "ramp.html", "Live ramp", current=current, document=document, traffic=database.traffic())
+    return page(request, "ramp.html", "Live ramp", document=document, traffic=database.traffic())
 
 
 @get("/api/ramp", sync_to_thread=True)

@@ -1,7 +1,9 @@
 """A ramp through the store: the commands, the report, incidents, the webhook, the metrics and the promotion."""
 
+import io
 import json
 from datetime import UTC, datetime
+from itertools import product
 
 import polars as pl
 import pytest
@@ -167,3 +169,22 @@ def test_the_dashboard_shows_the_ramp_and_keeps_an_odd_arm_as_text(project):
         assert client.get("/api/ramp").json() == ramp(project)
         assert all("The live ramp's advice on v2: hold" in words(client.get(path)) for path in ("/", "/decide"))
         assert "Arm of the ramp" in words(client.get("/payment", params={"id": "t1"}))
+
+
+def test_a_ramp_is_still_judged_after_retention_and_an_erasure(project, monkeypatch):
+    rows = split(traffic(3, 300, 10), 0.5)
+    site = site_ending_yesterday(project, 80)
+    site.ingest(rows)
+    site.chargebacks(rows, 79)
+    before = ramp(project)
+    site.ingest(split(traffic(1, 50, 1), {9: 0}).with_columns(AT + 79, pl.col("id") + "later"))
+    project.configure({"retention": {"transactions_days": 40}})
+    project.sql("UPDATE shadow.traffic_hours SET stored_at = last_time")
+    project.run("run", "retention")
+    assert project.count("transactions") < 100
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{rows['card'][0]}\n"))
+    project.run("erase")
+    after = ramp(project)
+    assert "had no card" in after["notes"][0]
+    for name, key in product(("prod", "v2"), ("transactions", "actions", "frauds", "disputes")):
+        assert after["arms"][name][key] == before["arms"][name][key]

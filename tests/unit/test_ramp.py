@@ -11,7 +11,10 @@ import pytest
 from pydantic import ValidationError
 
 from harness import START
+from harness.proving_ground.ramp import RampPlan, RampWorld
+from harness.proving_ground.world import Plan
 from shadow.analysis.comparison.judgement import judge
+from shadow.analysis.comparison.pairing import Pairing
 from shadow.analysis.period import Period
 from shadow.analysis.ramp.plan import plan_ramp
 from shadow.config.ramp import Ramp
@@ -20,6 +23,8 @@ from shadow.domain.columns import action
 from shadow.domain.policy import Action
 from shadow.domain.ramp import arm_action, arm_at, position
 from shadow.reports.ramp import render_plan, render_ramp
+from shadow.simulation.production import play
+from shadow.simulation.world import World
 from tests.support import ramp as world
 from tests.support.pages import DOCS
 from tests.support.ramp import COSTS, CUT, covers, decided, evidence, more_fraud_through, split
@@ -316,3 +321,43 @@ def test_a_plan_waits_longer_for_a_smaller_gain_and_risks_more_at_a_larger_share
     assert covers(plan.prediction.fraud_rate_difference, more_fraud_through(rows))
     assert plan.steps[0].at_risk / plan.steps[0].days == pytest.approx(plan.steps[2].at_risk / plan.steps[2].days / 10)
     assert str(position("v2", "card-1")) in render_plan(plan, "text", START)
+
+
+def test_models_that_take_turns_by_the_day_are_no_random_split():
+    assert judged(split(traffic(6), {day: day % 2 for day in range(6)})).comparisons["v2"].advice.decision == "invalid"
+
+
+def test_unknown_outcomes_never_make_the_next_step_safe():
+    rows = split(young(7), 0.25).with_columns(status=pl.lit("?"))
+    assert not judged(rows).comparisons["v2"].advice.next_step_safe
+
+
+def test_a_canary_of_a_fifth_of_a_percent_is_watched():
+    rows = with_status(split(young(1, 100_000), 0.002), IN_ARM & (CHANCE < 0.4), "declined")
+    assert judged(rows).comparisons["v2"].advice.decision == "roll_back"
+
+
+def test_a_challenger_that_scores_only_its_own_arm_has_not_failed_on_the_other():
+    rows = split(traffic(), 0.25).with_columns(v2=pl.when(IN_ARM).then("v2"))
+    assert judged(rows).comparisons["v2"].advice.decision == "advance"
+    period = Period.of(evidence(rows))
+    assert Pairing.over(period, *period.evidence.models).failure_days == {}
+
+
+def test_the_proving_grounds_intervals_hold_its_truth_and_a_doubling_of_declines_is_rolled_back():
+    plan = RampPlan(world=Plan(gaps=(0.1,), payments=4000, fpr=0.01, days=40))
+    simulated = RampWorld(plan, 1)
+    effects = simulated.look(39)[1]
+    assert all(covers(getattr(effects, name), truth) for name, truth in simulated.truth(39).items())
+    broken = RampPlan(world=Plan(gaps=(0.0,), days=2, history=0), steps={1: 0.25}, doubles_declines_at=1)
+    assert RampWorld(broken, 1).look(1)[0].decision == "roll_back"
+
+
+def test_the_demo_splits_by_the_documented_hash_and_each_arm_acts_by_its_own_model():
+    simulated = World(last_day=date(2026, 3, 20), days=20, per_day=300, seed=0, holdout=0, ramp_days=16)
+    rows = play(simulated).truth
+    late = rows.filter(pl.col("timestamp").dt.date() >= max(simulated.ramp_shares))
+    assert [arm == "challenger" for arm in late["arm"]] == [position("challenger", c) < 5000 for c in late["card_id"]]
+    for name in ("prod", "challenger"):
+        arm = rows.filter(pl.col("decision") != "do_not_honour", arm=name)
+        assert ((arm["decision"] == "declined") == (arm[f"{name}_action"] == "decline")).all()

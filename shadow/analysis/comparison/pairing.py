@@ -135,7 +135,8 @@ def _failure_days(period: Period, model: Model) -> list[date]:
         return []
     absent = set(evidence.top_rows["day", version(name)].filter(pl.col(version(name)).is_null())["day"])
     lacking_fields = {digest.day for digest in period.digests if undecided(name) in digest.other_columns}
-    return sorted(failed - absent - lacking_fields - {evidence.first_scored[name]})
+    not_asked = evidence.arms.days_scoring_own_arm(name) if evidence.arms else set()
+    return sorted(failed - absent - lacking_fields - not_asked - {evidence.first_scored[name]})
 
 
 def _look_up(model: Model, by_level: Floats) -> pl.Expr:

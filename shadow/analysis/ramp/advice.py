@@ -91,6 +91,8 @@ def _finding(effects: ArmEffects, limit: float) -> tuple[bool, bool, str]:
 
 
 def _meanwhile(at: Position, effects: ArmEffects, limit: float, worse: bool) -> tuple[str, bool]:
+    if not effects.contrast.total and at.state == "full":
+        return "Let the champion decide some of the cards too, and have production name it as their arm.", False
     if at.state != "running":
         return "The arms no longer run side by side, so only late labels can still change this.", False
     stay = f"Stay at {at.share:.0%}"

@@ -31,6 +31,8 @@ UNFORESEEN_DECLINES = 0.5
 TOLERATED_IMBALANCE = 0.05
 # With fewer cards in an arm no test is about normal.
 FEWEST_CARDS = 30
+# Approvals are not known to hold while more than this share of an arm is held or of unknown outcome.
+MOST_UNSETTLED = 0.1
 # A fault in single payments or cards counts from this many, and from these shares.
 FEWEST_FAULTS, STRAYED_CARDS, AGAINST_POLICY, UNNAMED_ARMS = 10, 0.15, 0.1, 0.001
 
@@ -97,7 +99,8 @@ def approvals_hold(contrast: Contrast, model: str, limit: float) -> bool:
     """
     loss, error = contrast.difference(contrast.traffic.sums["not_approved"])
     within = any(extra[0] + Z * its_error[0] <= limit for extra, its_error in _extra_declines(contrast, model, [0]))
-    return bool(contrast.weights.sum() >= FEWEST_CARDS and within and loss <= max(limit, Z * error))
+    is_known = contrast.rate(contrast.traffic.sums["unsettled"], CHALLENGER)[0] <= MOST_UNSETTLED
+    return bool(contrast.weights.sum() >= FEWEST_CARDS and is_known and within and loss <= max(limit, Z * error))
 
 
 def _extra_declines(contrast: Contrast, model: str, starts: list[int]) -> Iterator[tuple[Floats, Floats]]:
@@ -118,6 +121,14 @@ def split(traffic: ArmTraffic, control: str, model: str) -> Guard:
     """Test that the arms got alike cards. The challenger's own score is left out, as its arm may feed it otherwise."""
     contrast = Contrast(traffic, control, [model], per="cards")
     starts = _latest_windows(contrast)
+    step = (
+        "Split by the hash that `shadow ramp plan` gives, and leave the arm blank on payments that are kept out of the "
+        "ramp. Then set ramp.since to the first day after that."
+    )
+    deciders = contrast.sizes.argmax(0)[contrast.sizes.any(0)]
+    if not contrast.total and np.count_nonzero(np.diff(deciders)) > 2:
+        found = f"The split is not random. {control} and {model} take turns in time, and never run side by side."
+        return Guard("ramp_split", model, False, found, step)
     for name, values in traffic.sums.items():
         owner, _, trait = name.removeprefix(TRAIT).partition("\t")
         if not name.startswith(TRAIT) or owner not in ("", control):
@@ -131,10 +142,6 @@ def split(traffic: ArmTraffic, control: str, model: str) -> Guard:
             found = (
                 f"The split is not random. Since {_start(traffic, starts[worst])}, {theirs:.1%} of the cards in the "
                 f"arm of {model} have {trait}, against {ours:.1%} in the arm of {control}."
-            )
-            step = (
-                "Split by the hash that `shadow ramp plan` gives, and leave the arm blank on payments that are kept "
-                "out of the ramp. Then set ramp.since to the first day after that."
             )
             return Guard("ramp_split", model, False, found, step)
     return Guard("ramp_split", model, True, "The arms have alike scores, amounts and segments.")

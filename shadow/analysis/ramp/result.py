@@ -107,7 +107,8 @@ class RunningRamp:
         steps, share = self.traffic.steps, self._shares_now.get(name, 0.0)
         state: State = "stopped" if not share else "running" if self.champion in self._shares_now else "full"
         if self._ended:
-            state = "promoted" if name == self._successor else "stopped"
+            stands = self._evidence.champion.name != self.champion
+            state = "promoted" if name == self._successor and stands else "stopped"
         planned = self._settings.shares.get(name, {}).values()
         # The champion's arm has to stay as large as this one.
         most = (share + self._shares_now.get(self.champion, 0)) / 2

@@ -19,8 +19,8 @@ from shadow.domain.outcome import APPROVED, DECLINED, HELD, UNKNOWN
 from shadow.domain.policy import Action
 from shadow.domain.ramp import ARM, ArmNames, arm_action
 
-# An arm with less than this share is a few stragglers.
-SMALLEST_SHARE = 0.004
+# An arm with less than the first share is a few stragglers, unless it has the second share and so many cards.
+SMALLEST_SHARE, SMALLEST_CANARY, CANARY_CARDS = 0.004, 0.0005, 100
 MOST_UNSCORED = 0.05
 
 
@@ -110,6 +110,15 @@ class ArmTraffic:
         lacking, sizes = self.sums.get(f"without {model}"), self.sums["transactions"].sum((0, 2))
         return lacking is not None and bool((lacking.sum((0, 2)) <= MOST_UNSCORED * sizes + 1).all())
 
+    def days_scoring_own_arm(self, model: str) -> set[date]:
+        """List the days on which production asked the model only about the payments of its own arm."""
+        if (lacking := self.sums.get(f"without {model}")) is None:
+            return set()
+        _, starts = np.unique(self.days, return_index=True)
+        lacking, sizes = (np.add.reduceat(each.sum(2), starts) for each in (lacking, self.sums["transactions"]))
+        others = np.arange(len(self.models)) != self.models.index(model)
+        return {self.day(start) for start in starts[2 * lacking[:, others].sum(1) > sizes[:, others].sum(1)]}
+
     @cached_property
     def cards(self) -> Floats:
         """By stratum and model. Payments without a card count only where most have none."""
@@ -143,7 +152,7 @@ class ArmTraffic:
 
 def shares_of(cards: Floats) -> Floats:
     """Give each arm's share, leaving out stragglers."""
-    cards = cards * (cards >= SMALLEST_SHARE * cards.sum())
+    cards = cards * (cards >= np.clip(CANARY_CARDS, SMALLEST_CANARY * cards.sum(), SMALLEST_SHARE * cards.sum()))
     return ratio(cards, cards.sum())
 
 

@@ -62,7 +62,7 @@ def ramp_sections(ramp: RampResult, models: list[str]) -> Iterator[Section]:
         for name, comparison in ramp.comparisons.items():
             yield _differences(ramp, name, comparison)
         yield Section("Day by day", charts=_daily_charts(ramp, models), depth="more")
-        steps = [["From", "To", "Payments", *ramp.arms], *(_step(step, ramp) for step in ramp.steps)]
+        steps = [["From about", "Payments", *ramp.arms], *(_step(step, ramp) for step in ramp.steps)]
         yield Section("The steps, as the traffic shows them", table=steps, tone="compact")
         table = [["Guard", "Result", "What it found"], *(_guard(guard, len(ramp.comparisons) > 1) for guard in guards)]
         yield Section("Each guard", table=table, tone="prose", depth="folded")
@@ -168,9 +168,7 @@ def _arms(ramp: RampResult) -> Section:
     if any(arm.cost.low is not None for arm in ramp.arms.values()):
         table.append(row(cost, lambda arm: cell("count", arm.cost)))
         footnotes.append("The cost leaves out the good payments that both arms lose, which no label can count.")
-    return Section(
-        dated("The arms", ramp.first, ramp.last), table=table, footnotes=[" ".join(footnotes)], tone="compact"
-    )
+    return Section(dated("The arms", ramp.first, ramp.last), table=table, footnotes=[" ".join(footnotes)], tone="half")
 
 
 def _differences(ramp: RampResult, name: str, comparison: ArmComparison) -> Section:
@@ -191,7 +189,7 @@ def _differences(ramp: RampResult, name: str, comparison: ArmComparison) -> Sect
     table.insert(3, ["Good payments lost, per 10,000", good, *[""] * bool(prediction)])
     unknown = unknown_differences(comparison) + (unknown_differences(prediction, "predicted ") if prediction else [])
     title = f"{name} less {ramp.champion}"
-    return Section(title, table=table, footnotes=[" ".join(footnotes), *unknown], tone="compact")
+    return Section(title, table=table, footnotes=[" ".join(footnotes), *unknown], tone="half")
 
 
 def _daily_charts(ramp: RampResult, models: list[str]) -> list[Chart]:
@@ -218,7 +216,7 @@ def _daily_charts(ramp: RampResult, models: list[str]) -> list[Chart]:
 
 def _step(step: Step, ramp: RampResult) -> Row:
     shares = (number("share", step.shares.get(name, 0)) for name in ramp.arms)
-    return [f"{step.first} {step.hour:02}:00", str(step.last), f"{step.transactions:,}", *shares]
+    return [f"{step.first} {step.hour:02}:00", f"{step.transactions:,}", *shares]
 
 
 def _guard(guard: Guard, named: bool) -> Row:
