@@ -49,6 +49,7 @@ def test_a_score_that_points_the_wrong_way_is_named_in_place_of_a_verdict(model)
     verdict = comparison(evidence_of(payments(days=40).with_columns(-pl.col(f"score:{model}")))).verdict
     assert verdict.outcome == "unknowable"
     assert f"higher_is_riskier = false under [models.{model}]" in verdict.next_step
+    assert [check.name for check in verdict.failed_checks] == ["direction"]
 
 
 @pytest.fixture(scope="module")

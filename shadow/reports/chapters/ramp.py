@@ -135,7 +135,7 @@ def _interval(ramp: RampResult, name: str, comparison: ArmComparison, place: int
         elif each is comparison:
             return []
     reach = max(map(abs, ends))
-    x = Axis("number", min(-reach / 4, 1.1 * min(ends)), max(reach / 4, 1.1 * max(ends)), "worse   |   better")
+    x = Axis("number", min(-reach / 4, 1.1 * min(ends)), max(reach / 4, 1.1 * max(ends)), "more is better")
     title = title if in_money else f"Fewer frauds let through by {name}, per 10,000"
     return [Chart(title, x, Axis("none", 0, 1), series, marks=[(0, "no difference")], height=150)]
 

@@ -181,7 +181,7 @@ def _interval(report: Report, name: str, comparison: Comparison, in_money: Switc
     reach = 1.1 * max(abs(figure.low), abs(figure.high))
     if in_money:
         title = f"Saved by {name} a month" + f", in {in_money.currency}" * bool(in_money.currency)
-        x = Axis("number", min(-reach / 4, 1.1 * figure.low), max(reach / 4, 1.1 * figure.high), "worse   |   better")
+        x = Axis("number", min(-reach / 4, 1.1 * figure.low), max(reach / 4, 1.1 * figure.high), "more is better")
     else:
         title = f"Extra fraud caught by {name}, in points"
         title = f"Saved by {name}, in % of all fraud's worth" if verdict.cost_saving else title

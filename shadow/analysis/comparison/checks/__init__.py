@@ -4,7 +4,7 @@ Each check looks for one symptom, and says which model it flatters and by how mu
 the verdict, which is then held back. docs/checks.md describes each one.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from shadow.analysis.comparison.checks import labels, last_days, models, production, ranking
@@ -34,7 +34,7 @@ CHECKS: Mapping[CheckName, Callable[[Case], Finding]] = {
 def checked(verdict: Verdict, case: Case) -> Verdict:
     """Run every check, and hold the verdict back if one fails."""
     waived = case.trial.evidence.waived_checks
-    findings = {name: finding for name, check in CHECKS.items() if (finding := check(case))}
+    findings = dict(_findings(case))
     symptoms = {name: each for name, each in findings.items() if isinstance(each, Symptom) and name not in waived}
     failed = _failed(verdict, case, symptoms)
     checks = [_check(name, finding, name in failed, name in waived) for name, finding in findings.items()]
@@ -53,6 +53,15 @@ def checked(verdict: Verdict, case: Case) -> Verdict:
         checks=checks,
         tipping_point=case.lead.tipping_point(*case.models),
     )
+
+
+def _findings(case: Case) -> Iterator[tuple[CheckName, Symptom | str]]:
+    for name, check in CHECKS.items():
+        if finding := check(case):
+            yield name, finding
+        # The flags of a score that points the wrong way would trip other checks, whose advice would mislead.
+        if name == "direction" and isinstance(finding, Symptom) and name not in case.trial.evidence.waived_checks:
+            return
 
 
 def _failed(verdict: Verdict, case: Case, symptoms: Mapping[CheckName, Symptom]) -> Sequence[CheckName]:
