@@ -123,8 +123,9 @@ class World:
         self.reviewed, self.issuer_refuses = np.zeros(self.size), np.zeros(self.size, np.bool_)
         self._run(Stage.PRODUCTION, Stage.AFTERWARDS)
 
-        # Each day's sample has a fixed size, as in `shadow review`.
-        self.asked = np.diff(np.floor(self.reviewed.cumsum() + self.random.random()), prepend=0) > 0
+        # Each day's sample has a fixed size in each stratum, as in `shadow review`.
+        self.asked, order = np.zeros(self.size, np.bool_), np.argsort(self.reviewed, kind="stable")
+        self.asked[order] = np.diff(np.floor(self.reviewed[order].cumsum() + self.random.random()), prepend=0) > 0
         self.called_fraud, self.unsure = rows.fraud.copy(), np.zeros(self.size, np.bool_)
         self.picked_by_analysts, self.id_matches = np.zeros(self.size, np.bool_), np.ones(self.size, np.bool_)
         self._run(Stage.LABELS)
