@@ -7,7 +7,7 @@ from harness.proving_ground.scores import real_curves
 from harness.proving_ground.trials import Outcome, first_promotion, try_out
 from harness.proving_ground.world import Plan
 
-ROWS = [*rows.SOUND, *rows.UNSOUND, *rows.MIXTURES, *rows.INVISIBLE]
+ROWS = [*rows.SOUND, *rows.UNSOUND, *rows.MIXTURES, *rows.AMBIGUOUS]
 # Real scores matter to the checks that go by the shape of the ranking.
 ON_REAL_SCORES = [
     "Nothing is declined",

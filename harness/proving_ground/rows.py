@@ -82,8 +82,8 @@ WITH_A_HOLDOUT: Mapping[str, Switches] = {
     "A band stops 93% of fraud, and is stated at 80%": (*HOLDOUT, *h.band(Action.CHALLENGE, STEP_UP, 0.93)),
 }
 UNSOUND = HAZARDS | {f"{name}, with reviews": (*REVIEWS, *each) for name, each in WITH_REVIEWS.items()} | WITH_A_HOLDOUT
-# The same evidence comes from a world with nothing wrong and a weaker champion, so no check can see it.
-INVISIBLE: Mapping[str, Switches] = {"A loss of labels that fades in with the champion's score": (h.loss_fades_in(),)}
+# The same evidence comes from a world with nothing wrong and a weaker champion, so no check can be right in both.
+AMBIGUOUS: Mapping[str, Switches] = {"A loss of labels that fades in with the champion's score": (h.loss_fades_in(),)}
 SETTINGS: Sequence[Switches] = [(), (), HOLDOUT, REVIEWS, STEP_UP_BAND]
 BACKGROUND = [
     h.new_install(),
@@ -121,4 +121,4 @@ MIXTURES: Mapping[str, Callable[[np.random.Generator], Switches]] = {
 def switches(row: str, seed: int) -> Switches:
     if row in MIXTURES:
         return MIXTURES[row](np.random.default_rng([seed, 1]))
-    return (SOUND | UNSOUND | INVISIBLE)[row]
+    return (SOUND | UNSOUND | AMBIGUOUS)[row]

@@ -94,7 +94,7 @@ def test_no_hazard_gives_a_wrong_verdict(row):
 
 
 def test_two_worlds_with_opposite_truths_give_one_evidence_so_the_verdict_states_its_assumption():
-    [row] = rows.INVISIBLE
+    [row] = rows.AMBIGUOUS
     plan = Plan(hazards=rows.switches(row, SEED), gaps=(-0.02,))
     lossy, sound = World(plan, SEED), World(plan, SEED)
     # In the second, the payments that were never disputed were good, so no label is lost.

@@ -155,10 +155,10 @@ class Reports:
         return cls(days, shares_in, matched, unmatched, np.convolve(stored, np.diff(shares_in, prepend=0))[:size])
 
     def pause(self, fewest_due: float) -> LabelGap | None:
-        """Notice days without any report, unless the week after them made up for it."""
+        """Notice days on which reports were due and none came, unless the week after them made up for it."""
         due = self.about_stored * self.matched.sum() / self.about_stored.sum()
-        silences = _runs(self.matched + self.unmatched == 0)
-        *others, pause = sorted((run for run in silences if due[run].mean() >= 1), key=len) or [np.arange(0)]
+        silences = (run[due[run] >= 1] for run in _runs(self.matched + self.unmatched == 0))
+        *others, pause = sorted(silences, key=len) or [np.arange(0)]
         if len(pause) < max(WEEK, UNUSUAL_PAUSE * max(map(len, others), default=0)) or due[pause].sum() < fewest_due:
             return None
         if (self.matched - due)[pause[-1] + 1 :][:WEEK].sum() > due[pause].sum() / 2:

@@ -13,7 +13,7 @@ from shadow.services.drift.engine import page, snapshot
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_a_browser_without_a_network_draws_the_bins_in_order_and_markup_as_text(tmp_path):
     current, reference = pl.Series(["</script><b>x"] * 50 + ["H&M"] * 100), pl.Series(["shop"] * 500)
-    binned = bins(current, reference, (current != "shop", reference != "shop"))
+    binned = bins(current, reference, lambda: (current != "shop", reference != "shop"))
     path = tmp_path / "drift.html"
     path.write_text(page(snapshot({"<i>merchant": (binned, 0.1, "Stable.")}, date(2026, 1, 1))), encoding="utf-8")
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
