@@ -10,6 +10,7 @@ import pytest
 
 import shadow
 from harness.proving_ground import rows
+from harness.proving_ground.hazards import BAND_WIDTH
 from harness.proving_ground.stored import Stored
 from harness.proving_ground.trials import DECIDED, judgements, try_out
 from harness.proving_ground.world import Hazard, Plan, Stage, World
@@ -169,3 +170,14 @@ def test_the_champions_extra_flags_hold_a_promotion_back_unless_they_pass_their_
     [check] = [each for each in judgement.verdict.checks if each.name == "still_works"]
     assert (judgement.unchecked.outcome, judgement.verdict.outcome) == ("promote", outcome)
     assert check.found.startswith("In the last 4 days") and check.passed != is_attack
+
+
+def test_a_challenger_whose_band_holds_only_good_payments_is_refused_and_not_taken_for_lost_labels():
+    def waves_the_bands_frauds_through(world):
+        scores, cut = world.rows.scores, world.cuts[0]
+        scores[:, 1] = np.where(world.rows.fraud & (scores[:, 0] < cut + BAND_WIDTH), 0, scores[:, 0])
+
+    plan = Plan(hazards=(*rows.STEP_UP_BAND, Hazard(Stage.TRAFFIC, waves_the_bands_frauds_through)), gaps=(0.0,))
+    [judgement] = judgements(Stored(World(plan, SEED)), LAST_DAY)
+    [jump] = [each for each in judgement.verdict.checks if each.name == "jump"]
+    assert judgement.verdict.outcome == "keep" and jump.found.endswith("cannot have made the verdict.")

@@ -39,6 +39,10 @@ class Lead:
         """Say how much the model would gain if those frauds were so many times as many. None at all count as one."""
         return max(self.own(model), self._one_fraud(model)) * (factor - 1)
 
+    def if_all_fraud(self, model: Model, payments: float) -> float:
+        """Say how much the model would gain if all the so many payments that only it stops were fraud."""
+        return max(payments - float(self._own(model)["weight"].sum()), 0) * self._one_fraud(model)
+
     def undercount_that_turns(self, model: Model) -> float:
         """Give the factor at which the model would draw level. It is infinite for the one that leads."""
         behind = self.value if model.champion else -self.value

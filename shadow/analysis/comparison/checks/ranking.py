@@ -28,7 +28,7 @@ from shadow.domain.columns import risk
 from shadow.domain.figure import Z, counted, squares_by_card
 from shadow.domain.model import Model
 from shadow.domain.outcome import DECLINED
-from shadow.domain.policy import PARTIAL
+from shadow.domain.policy import PARTIAL, Action
 from shadow.options import Option, Phrase
 
 # A score points the wrong way if its ROC AUC is below a half by this much, and by this many standard errors.
@@ -123,7 +123,7 @@ def _step(case: Case, model: Model, step: Step, most_lost: float) -> Symptom | N
     undercounted, factor = model, min(exp(-step.log_ratio), 1 / max(1 - most_lost, 1e-3))
     if step.z > 0:
         undercounted, factor = case.other(model), exp(step.log_ratio)
-    symptom = replace(symptom, size=case.lead.if_undercounted(undercounted, factor))
+    symptom = replace(symptom, size=min(symptom.size, case.lead.if_undercounted(undercounted, factor)))
     if abs(step.z) > STEP_AT:
         return symptom
     if abs(step.z) > POSSIBLE_STEP_AT and factor**2 > case.lead.undercount_that_turns(undercounted):
@@ -163,7 +163,14 @@ def _flags_lose_labels(case: Case, model: Model, step: Step) -> Symptom:
         f"those payments for approved. Then {model.name} gets no credit for the fraud that it stopped.",
         _say_what_is_stopped(case),
         case.other(model),
+        inf if model.champion else _most_the_challenger_could_gain(case),
     )
+
+
+def _most_the_challenger_could_gain(case: Case) -> float:
+    """A challenger may simply flag the wrong payments. Lost labels matter only where it is the stricter model."""
+    stricter = case.pairing.change(np.arange(len(Action), dtype=np.float64)) > 0
+    return case.lead.if_all_fraud(case.models[1], transactions_in(case.trial.within(case.cells).filter(stricter)))
 
 
 def _others_lose_labels(case: Case, model: Model, step: Step) -> Symptom:
