@@ -83,8 +83,10 @@ class Period:
     def frauds(self, *models: Model) -> WeightedFrauds:
         """Estimate the fraud of the days on which these models scored, borrowing only from their fair days."""
         first_scored = (self.evidence.first_scored.get(model.name, date.max) for model in models)
-        borrow_from = max([*first_scored, *(model.first_fair_day for model in models)])
-        return self.nowcast.frauds(self.scored_by(*models).days, borrow_from)
+        days = self.scored_by(*models).days
+        # Days that a model may have been trained on must not flatter it on later ones.
+        first_seen = (model.first_day_seen for model in models if days and model.first_day_seen <= days[0])
+        return self.nowcast.frauds(days, max([*first_scored, *first_seen, *(model.first_fair_day for model in models)]))
 
     def weighted_frauds(self, model: Model) -> pl.DataFrame:
         """Give the weighted frauds that the model scored, with the columns of `WeightedFrauds`."""

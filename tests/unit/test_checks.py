@@ -181,3 +181,9 @@ def test_a_challenger_whose_band_holds_only_good_payments_is_refused_and_not_tak
     [judgement] = judgements(Stored(World(plan, SEED)), LAST_DAY)
     [jump] = [each for each in judgement.verdict.checks if each.name == "jump"]
     assert judgement.verdict.outcome == "keep" and jump.found.endswith("cannot have made the verdict.")
+
+
+def test_young_days_borrow_no_fraud_from_days_that_the_challenger_may_know_by_heart():
+    judgement = judged("A backtest on unstated training days", 0.0)
+    weighted = judgement.case.lead.frauds.filter(pl.col("weight") > 0)
+    assert weighted["day"].min() == judgement.trial.days[0]
